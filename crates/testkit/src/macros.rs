@@ -1,0 +1,42 @@
+//! One test for each store, from one `async fn name(store: Store)`.
+
+/// Runs tests on the stores listed: `on_stores!([mysql9, sqlite] first_test, second_test)`.
+///
+/// In place of their names, this macro and its shorthands also take the functions themselves.
+#[macro_export]
+macro_rules! on_stores {
+    ($stores:tt $($(#[$attribute:meta])* async fn $name:ident $arguments:tt $body:block)+) => {
+        $($(#[$attribute])* async fn $name $arguments $body)+
+        $crate::on_stores!($stores $($name),+);
+    };
+    ($stores:tt $($name:ident),+ $(,)?) => {
+        $($crate::on_stores!(@module $name $stores);)+
+    };
+    (@module $name:ident [$($store:ident),+]) => {
+        mod $name {
+            $(#[test]
+            fn $store() {
+                let store: $crate::Store = stringify!($store).parse().unwrap();
+                $crate::block_on(super::$name(store));
+            })+
+        }
+    };
+}
+
+/// Runs tests on MySQL 9, MySQL 8.0, MariaDB and SQLite. See [`on_stores!`].
+#[macro_export]
+macro_rules! all_stores {
+    ($($tests:tt)+) => { $crate::on_stores!([mysql9, mysql80, mariadb, sqlite] $($tests)+); };
+}
+
+/// Runs tests on MySQL 9, MySQL 8.0 and MariaDB. See [`on_stores!`].
+#[macro_export]
+macro_rules! all_servers {
+    ($($tests:tt)+) => { $crate::on_stores!([mysql9, mysql80, mariadb] $($tests)+); };
+}
+
+/// Runs tests on MySQL 9 and MariaDB. See [`on_stores!`].
+#[macro_export]
+macro_rules! both_vendors {
+    ($($tests:tt)+) => { $crate::on_stores!([mysql9, mariadb] $($tests)+); };
+}

@@ -1,0 +1,75 @@
+//! Just enough of the MySQL protocol to find the statements in what a client sends.
+
+/// A packet that asks the server to close the connection.
+pub(super) const QUIT: [u8; 5] = [1, 0, 0, 0, 0x01];
+
+const HEADER: usize = 4;
+const QUERY: u8 = 0x03;
+const PREPARE: u8 = 0x16;
+/// A first packet of this length asks for TLS; a login is longer.
+const TLS_REQUEST: usize = HEADER + 32;
+
+/// Cuts a stream into the pieces that are forwarded as one.
+pub(super) struct Splitter {
+    buffer: Vec<u8>,
+    stage: Stage,
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Login,
+    Commands,
+    Opaque,
+}
+
+/// Bytes to forward, and the statement that they carry, if any.
+pub(super) struct Piece {
+    pub(super) bytes: Vec<u8>,
+    pub(super) sql: Option<String>,
+}
+
+impl Splitter {
+    pub(super) fn for_requests() -> Self {
+        Self {
+            buffer: Vec::new(),
+            stage: Stage::Login,
+        }
+    }
+
+    pub(super) fn opaque() -> Self {
+        Self {
+            buffer: Vec::new(),
+            stage: Stage::Opaque,
+        }
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.buffer.extend_from_slice(bytes);
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Piece> {
+        if self.stage == Stage::Opaque {
+            let bytes = std::mem::take(&mut self.buffer);
+            return (!bytes.is_empty()).then_some(Piece { bytes, sql: None });
+        }
+        let &[low, middle, high, _] = self.buffer.first_chunk()?;
+        let length = HEADER + u32::from_le_bytes([low, middle, high, 0]) as usize;
+        if self.buffer.len() < length {
+            return None;
+        }
+        let bytes: Vec<u8> = self.buffer.drain(..length).collect();
+        let starts_tls = self.stage == Stage::Login && length == TLS_REQUEST;
+        self.stage = if starts_tls {
+            Stage::Opaque
+        } else {
+            Stage::Commands
+        };
+        let sql = match bytes.as_slice() {
+            [_, _, _, 0, QUERY | PREPARE, text @ ..] => {
+                Some(String::from_utf8_lossy(text).into_owned())
+            }
+            _ => None,
+        };
+        Some(Piece { bytes, sql })
+    }
+}

@@ -1,0 +1,175 @@
+//! A server that one test owns.
+
+mod builder;
+mod template;
+
+use std::fs;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+use tokio::time::{sleep, timeout};
+
+pub use builder::{ServerBuilder, Tls};
+
+use crate::process::Supervisor;
+use crate::{Database, Endpoint, PATIENCE, Port, Store};
+
+const START_LIMIT: Duration = Duration::from_secs(180);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// A private server on loopback. It derefs to an [`Endpoint`] for its port and for queries as root.
+///
+/// It is killed and its files are deleted when this is dropped, or when this process dies.
+#[derive(Debug)]
+pub struct Server {
+    settings: ServerBuilder,
+    endpoint: Endpoint,
+    process: Supervisor,
+    _port: Port,
+}
+
+impl Server {
+    /// Starts a server with the default settings.
+    pub async fn start(store: Store) -> Self {
+        Self::builder(store).start().await
+    }
+
+    /// Chooses a server's settings.
+    pub fn builder(store: Store) -> ServerBuilder {
+        ServerBuilder::new(store)
+    }
+
+    /// Creates an empty database.
+    pub async fn database(&self) -> Database {
+        Database::on_private(self).await
+    }
+
+    /// The path of its Unix socket, where root has the same password.
+    pub fn socket(&self) -> PathBuf {
+        self.folder().join("socket")
+    }
+
+    /// The folder with its `data` and its `log`.
+    pub fn folder(&self) -> &Path {
+        self.process.folder()
+    }
+
+    /// Everything that it has logged.
+    pub fn log(&self) -> String {
+        self.process.log()
+    }
+
+    /// Its process id, unless it has ended.
+    pub fn pid(&self) -> Option<u32> {
+        self.process.pid()
+    }
+
+    /// Shuts it down cleanly, and waits for that.
+    pub async fn stop(&self) {
+        self.process.signal(Signal::TERM);
+        self.thaw();
+        let started = Instant::now();
+        while self.pid().is_some() {
+            assert!(
+                started.elapsed() < PATIENCE,
+                "the server does not stop:\n{}",
+                self.log()
+            );
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    /// Ends it with SIGKILL.
+    pub fn kill(&self) {
+        self.process.kill();
+    }
+
+    /// Stops it with SIGSTOP: connections stay open, and nothing answers.
+    pub fn freeze(&self) {
+        self.process.signal(Signal::STOP);
+    }
+
+    /// Lets a frozen server go on.
+    pub fn thaw(&self) {
+        self.process.signal(Signal::CONT);
+    }
+
+    /// Starts it again with the same port and data, after a clean stop if it is still running.
+    pub async fn restart(&self) {
+        self.restart_with(&[]).await;
+    }
+
+    /// [`Self::restart`], with more options for this run only.
+    pub async fn restart_with(&self, options: &[&str]) {
+        self.stop().await;
+        self.process.spawn(self.command().args(options));
+        let started = Instant::now();
+        while !self.answers().await {
+            let hopeful = self.pid().is_some() && started.elapsed() < START_LIMIT;
+            assert!(hopeful, "{} did not start:\n{}", self.store(), self.log());
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    /// Kills it and replaces its data with that of a new server. [`Self::restart`] starts it.
+    pub fn wipe(&self) {
+        self.kill();
+        fs::remove_dir_all(self.folder().join("data")).expect("delete the server's data");
+        self.settings.lay_out(self.folder());
+    }
+
+    /// Steps its clock to `seconds` ahead of the true time, or behind it if that is negative.
+    pub fn set_clock_offset(&self, seconds: f64) {
+        assert!(
+            self.settings.stepping_clock,
+            "start the server with stepping_clock()"
+        );
+        // The server reads the file at any moment, and must never find it half written.
+        let draft = self.clock_file().with_extension("new");
+        fs::write(&draft, format!("{seconds:+}\n")).expect("write the clock's offset");
+        fs::rename(draft, self.clock_file()).expect("publish the clock's offset");
+    }
+
+    fn clock_file(&self) -> PathBuf {
+        self.folder().join("clock")
+    }
+
+    fn command(&self) -> Command {
+        let folder = self.folder().display();
+        let mut command = Command::new(self.store().server_program());
+        command
+            .arg("--no-defaults")
+            .arg(format!("--datadir={folder}/data"))
+            .arg(format!("--tmpdir={folder}"))
+            .arg(format!("--pid-file={folder}/pid"))
+            .arg(format!("--socket={}", self.socket().display()))
+            .arg(format!("--port={}", self.port()))
+            .args(self.settings.arguments());
+        if self.settings.stepping_clock {
+            command
+                // The dynamic loader expands `$LIB` to this architecture's library folder.
+                .env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1")
+                .env("FAKETIME_TIMESTAMP_FILE", self.clock_file())
+                .env("FAKETIME_NO_CACHE", "1")
+                .env("DONT_FAKE_MONOTONIC", "1");
+        }
+        command
+    }
+
+    /// A refusal is an answer too: the server may insist on TLS.
+    async fn answers(&self) -> bool {
+        let login = timeout(PATIENCE, self.try_rows("DO 0")).await;
+        matches!(login, Ok(Ok(_) | Err(sqlx::Error::Database(_))))
+    }
+}
+
+impl Deref for Server {
+    type Target = Endpoint;
+
+    fn deref(&self) -> &Endpoint {
+        &self.endpoint
+    }
+}

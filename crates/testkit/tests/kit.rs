@@ -1,0 +1,127 @@
+//! The kit's faults do what other tests rely on them to do.
+
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use mylock_testkit::{
+    Database, Direction, Proxy, Server, Store, Tls, all_servers, both_vendors, eventually,
+};
+use sqlx::{Connection, Executor, MySqlConnection};
+use tokio::time::timeout;
+
+all_servers!(
+    a_server_survives_a_kill_steps_its_clock_and_cleans_up,
+    a_request_whose_reply_is_lost_has_run,
+    a_held_request_runs_only_when_delivered,
+);
+both_vendors!(the_proxy_delays_stalls_drops_and_refuses, a_user_can_log_in);
+
+const SILENCE: Duration = Duration::from_millis(300);
+const COUNT: &str = "SELECT COUNT(*) FROM t";
+
+async fn proxied_table(store: Store) -> (Database, Proxy, MySqlConnection) {
+    let db = Database::new(store).await;
+    db.execute("CREATE TABLE t (n INT)").await;
+    let proxy = db.proxy();
+    let connection = MySqlConnection::connect(&db.url_via(&proxy)).await.unwrap();
+    (db, proxy, connection)
+}
+
+async fn a_server_survives_a_kill_steps_its_clock_and_cleans_up(store: Store) {
+    let server = Server::builder(store)
+        .stepping_clock()
+        .tls(Tls::Off)
+        .start()
+        .await;
+    let db = server.database().await;
+    db.execute("CREATE TABLE t (n INT); INSERT INTO t VALUES (1)")
+        .await;
+    assert!(
+        MySqlConnection::connect(&format!("{}?ssl-mode=REQUIRED", db.url()))
+            .await
+            .is_err()
+    );
+
+    server.freeze();
+    assert!(timeout(SILENCE, db.try_rows(COUNT)).await.is_err());
+    server.kill();
+    assert!(db.try_rows(COUNT).await.is_err());
+    server.restart().await;
+    assert_eq!(db.number(COUNT).await, 1);
+
+    let before = db.number("SELECT UNIX_TIMESTAMP()").await;
+    server.set_clock_offset(3600.0);
+    assert!(db.number("SELECT UNIX_TIMESTAMP()").await >= before + 3600);
+
+    let folder = server.folder().to_owned();
+    drop(server);
+    assert!(!folder.exists());
+    assert!(db.try_rows(COUNT).await.is_err());
+}
+
+async fn a_request_whose_reply_is_lost_has_run(store: Store) {
+    let (db, proxy, mut connection) = proxied_table(store).await;
+    let mut trap = proxy.lose_reply_to("INSERT");
+    assert!(
+        connection
+            .execute("INSERT INTO t VALUES (SLEEP(0.2))")
+            .await
+            .is_err()
+    );
+    assert_eq!(db.number(COUNT).await, 1);
+    db.execute(&trap.caught().await.sql).await;
+    assert_eq!(db.number(COUNT).await, 2);
+    assert_eq!(proxy.requests("INSERT").len(), 1);
+}
+
+async fn a_held_request_runs_only_when_delivered(store: Store) {
+    let (db, proxy, mut connection) = proxied_table(store).await;
+    connection.execute("SET @mine = 7").await.unwrap();
+    let mut trap = proxy.hold(|sql: &str| sql.starts_with("INSERT"));
+    let (insert, ()) = tokio::join!(connection.execute("INSERT INTO t VALUES (@mine)"), async {
+        trap.caught().await;
+        proxy.cut();
+    });
+    assert!(insert.is_err());
+    assert_eq!(db.number(COUNT).await, 0);
+    trap.deliver().await;
+    assert_eq!(db.number("SELECT n FROM t").await, 7);
+}
+
+async fn the_proxy_delays_stalls_drops_and_refuses(store: Store) {
+    let (db, proxy, mut connection) = proxied_table(store).await;
+    proxy.delay(Direction::Both, SILENCE);
+    let started = Instant::now();
+    connection.ping().await.unwrap();
+    assert!(started.elapsed() >= 2 * SILENCE);
+    proxy.heal();
+
+    proxy.stall(Direction::ToServer);
+    let mut insert = connection.execute("INSERT INTO t VALUES (1)");
+    assert!(timeout(SILENCE, &mut insert).await.is_err());
+    assert_eq!(db.number(COUNT).await, 0);
+    proxy.heal();
+    insert.await.unwrap();
+
+    proxy.blackhole(Direction::ToClient);
+    tokio::select! {
+        reply = connection.execute("INSERT INTO t VALUES (2)") => panic!("got {reply:?}"),
+        () = async {
+            eventually("the insert arrives", async || db.number(COUNT).await == 2).await;
+            tokio::time::sleep(SILENCE).await;
+        } => {}
+    }
+
+    proxy.refuse();
+    assert!(TcpStream::connect(("127.0.0.1", proxy.port())).is_err());
+    eventually("all is closed", async || proxy.connections_open() == 0).await;
+    proxy.heal();
+    MySqlConnection::connect(&db.url_via(&proxy)).await.unwrap();
+}
+
+async fn a_user_can_log_in(store: Store) {
+    let db = Database::new(store).await;
+    let user = db.create_user("SELECT").await;
+    let mut connection = MySqlConnection::connect(&user.url).await.unwrap();
+    assert!(connection.execute("CREATE TABLE t (n INT)").await.is_err());
+}

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# What the scripts share: installing what is missing. Source it; it defines functions and $cache.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/mylock
+
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+
+die() {
+    say "$@"
+    exit 1
+}
+
+# need_debian PACKAGE...: installs those that are missing. Fails, saying which, if it cannot.
+need_debian() {
+    local package missing=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)) || ! command -v apt-get >/dev/null; then
+        say "Debian packages are missing; as root, run: apt-get install ${missing[*]}"
+        return 1
+    fi
+    say "installing ${missing[*]}"
+    apt-get update -qq >&2 &&
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_mysql VERSION: installs that MySQL (9 or 8.0) from conda-forge into $cache/mysql-VERSION.
+need_mysql() {
+    local prefix=$cache/mysql-$1
+    [[ -x $prefix/bin/mysqld && -x $prefix/bin/mysql ]] && return 0
+    if ! command -v micromamba >/dev/null; then
+        say "MySQL $1 comes from conda-forge, and micromamba is not installed"
+        return 1
+    fi
+    say "installing MySQL $1 into $prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+        "mysql-server=$1" "mysql-client=$1" >&2
+}
+
+# need_stores STORE...: installs the server of each, unless MYLOCK_TEST_<STORE>_SERVER names one.
+need_stores() {
+    local store own
+    for store; do
+        own=MYLOCK_TEST_${store^^}_SERVER
+        case $store in
+        mysql9) [[ -v $own ]] || need_mysql 9 ;;
+        mysql80) [[ -v $own ]] || need_mysql 8.0 ;;
+        mariadb) [[ -v $own ]] || need_debian mariadb-server mariadb-client ;;
+        sqlite) ;;
+        *) die "\"$store\" is not a store; choose from mysql9, mysql80, mariadb, sqlite" ;;
+        esac || die "no $store server. Set $own to the path of your own mysqld," \
+            "or name the stores to test, as in MYLOCK_TEST_STORES=mariadb,sqlite"
+    done
+}
+
+# need_clusters: installs what the cluster topologies need beyond the servers.
+need_clusters() {
+    need_debian galera-4 rsync lsof iproute2 haproxy
+}
