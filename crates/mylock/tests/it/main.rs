@@ -1,0 +1,1 @@
+//! The library on real stores. Run these with `scripts/test`.
