@@ -56,7 +56,12 @@ need_stores() {
     done
 }
 
-# need_clusters: installs what the cluster topologies need beyond the servers.
+# need_galera: installs Galera, and what its state transfers run.
+need_galera() {
+    need_debian galera-4 rsync lsof iproute2
+}
+
+# need_clusters: installs what the cluster topologies need beyond their servers.
 need_clusters() {
-    need_debian galera-4 rsync lsof iproute2 haproxy
+    need_galera && need_debian haproxy
 }

@@ -39,9 +39,12 @@
 //! }
 //! ```
 //!
+//! [`Cluster`] runs several servers as one, and [`HaProxy`] stands in front of them.
+//!
 //! `scripts/test` starts the shared servers and runs the tests. To use `cargo test` directly, keep
 //! `scripts/test --serve` running and source the file that it names.
 
+mod cluster;
 mod database;
 mod endpoint;
 mod macros;
@@ -53,6 +56,7 @@ mod server;
 mod store;
 mod wait;
 
+pub use cluster::{Balance, Cluster, ClusterBuilder, HaProxy, Topology};
 pub use database::{Database, User};
 pub use endpoint::Endpoint;
 pub use port::Port;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tempfile::TempDir;
 
 /// Runs one process at a time, in a process group of its own, logging to its folder.
@@ -82,6 +82,24 @@ impl Supervisor {
             // This fails only if the process has just ended by itself.
             kill_process_group(Pid::from_child(child), signal).ok();
         }
+    }
+
+    /// Returns once all its threads have stopped.
+    pub(crate) fn freeze(&self) {
+        self.signal(Signal::STOP);
+        self.await_stop(WaitIdOptions::EXITED);
+    }
+
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.await_stop(WaitIdOptions::NOHANG)
+    }
+
+    fn await_stop(&self, options: WaitIdOptions) -> bool {
+        let Some(pid) = self.child.lock().unwrap().as_ref().map(Pid::from_child) else {
+            return false;
+        };
+        let options = options | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT;
+        matches!(waitid(WaitId::Pid(pid), options), Ok(Some(status)) if status.stopped())
     }
 
     pub(crate) fn kill(&self) {

@@ -1,6 +1,6 @@
 //! Waiting for conditions.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 
@@ -34,6 +34,28 @@ pub async fn eventually_within(
 /// Polls until `probe` finds something, and panics naming `what` after [`PATIENCE`].
 pub async fn eventually_some<T>(what: &str, probe: impl AsyncFnMut() -> Option<T>) -> T {
     within(PATIENCE, what, poll(probe)).await
+}
+
+/// Paces a retry loop whose future must be `Send`, which an async closure's cannot be shown to be.
+pub(crate) struct Retry {
+    what: &'static str,
+    started: Instant,
+}
+
+impl Retry {
+    pub(crate) fn until(what: &'static str) -> Self {
+        Self {
+            what,
+            started: Instant::now(),
+        }
+    }
+
+    /// Waits a moment, or panics with `detail` once it has been too long.
+    pub(crate) async fn pause(&self, detail: impl FnOnce() -> String) {
+        let hopeful = self.started.elapsed() < 2 * PATIENCE;
+        assert!(hopeful, "gave up waiting until {}\n{}", self.what, detail());
+        sleep(2 * POLL_INTERVAL).await;
+    }
 }
 
 async fn poll<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {

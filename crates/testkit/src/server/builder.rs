@@ -125,7 +125,7 @@ impl ServerBuilder {
     }
 
     /// Puts new data into `folder`, and returns root's password.
-    pub(super) fn lay_out(&self, folder: &Path) -> String {
+    fn lay_out(&self, folder: &Path) -> String {
         let password = template::copy(self.store, &folder.join("data"));
         if let Some(user) = self.os_user {
             run(Command::new("chown").args(["-R", user]).arg(folder));

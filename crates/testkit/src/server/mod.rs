@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 pub use builder::{ServerBuilder, Tls};
 
-use crate::process::Supervisor;
+use crate::process::{Supervisor, run};
 use crate::{Database, Endpoint, PATIENCE, Port, Store};
 
 const START_LIMIT: Duration = Duration::from_secs(180);
@@ -71,6 +71,10 @@ impl Server {
     pub async fn stop(&self) {
         self.process.signal(Signal::TERM);
         self.thaw();
+        self.ended().await;
+    }
+
+    async fn ended(&self) {
         let started = Instant::now();
         while self.pid().is_some() {
             assert!(
@@ -89,12 +93,17 @@ impl Server {
 
     /// Stops it with SIGSTOP: connections stay open, and nothing answers.
     pub fn freeze(&self) {
-        self.process.signal(Signal::STOP);
+        self.process.freeze();
     }
 
     /// Lets a frozen server go on.
     pub fn thaw(&self) {
         self.process.signal(Signal::CONT);
+    }
+
+    /// Whether it is neither dead nor frozen.
+    pub fn is_running(&self) -> bool {
+        self.pid().is_some() && !self.process.is_frozen()
     }
 
     /// Starts it again with the same port and data, after a clean stop if it is still running.
@@ -114,11 +123,25 @@ impl Server {
         }
     }
 
-    /// Kills it and replaces its data with that of a new server. [`Self::restart`] starts it.
-    pub fn wipe(&self) {
+    /// Kills it and replaces its data with a snapshot of `donor`, which is frozen meanwhile.
+    pub fn copy_data_from(&self, donor: &Server) {
         self.kill();
-        fs::remove_dir_all(self.folder().join("data")).expect("delete the server's data");
-        self.settings.lay_out(self.folder());
+        let data = self.folder().join("data");
+        fs::remove_dir_all(&data).expect("delete the server's data");
+        donor.freeze();
+        run(Command::new("cp")
+            .arg("-a")
+            .arg(donor.folder().join("data"))
+            .arg(&data));
+        donor.thaw();
+        template::forget_identity(self.store(), &data);
+    }
+
+    /// Runs it with options that make it do one job and exit, and returns its log.
+    pub(crate) async fn run_once(&self, options: &[&str]) -> String {
+        self.process.spawn(self.command().args(options));
+        self.ended().await;
+        self.log()
     }
 
     /// Steps its clock to `seconds` ahead of the true time, or behind it if that is negative.
@@ -154,7 +177,12 @@ impl Server {
                 .env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1")
                 .env("FAKETIME_TIMESTAMP_FILE", self.clock_file())
                 .env("FAKETIME_NO_CACHE", "1")
-                .env("DONT_FAKE_MONOTONIC", "1");
+                .env("DONT_FAKE_MONOTONIC", "1")
+                // This workaround for old C libraries makes MySQL's timed waits spin.
+                .env("FAKETIME_FORCE_MONOTONIC_FIX", "0")
+                // A killed server would leave the shared memory behind.
+                .env("FAKETIME_DISABLE_SHM", "1")
+                .env("NO_FAKE_STAT", "1");
         }
         command
     }

@@ -44,6 +44,13 @@ pub(super) fn small_redo_log(store: Store) -> &'static str {
     }
 }
 
+/// Each copy of a data folder must draw a `server_uuid` of its own.
+pub(super) fn forget_identity(store: Store, data: &Path) {
+    if store.is_mysql() {
+        fs::remove_file(data.join("auto.cnf")).expect("remove the server's identity");
+    }
+}
+
 fn folder_of(store: Store) -> PathBuf {
     let templates = cache_folder().join("templates");
     DirBuilder::new()
@@ -87,10 +94,7 @@ fn initialise(store: Store, template: &Path) -> String {
     run(command
         .arg(format!("--datadir={}", data.display()))
         .arg(small_redo_log(store)));
-    if store.is_mysql() {
-        // Each copy must draw a server_uuid of its own.
-        fs::remove_file(data.join("auto.cnf")).expect("remove the template's identity");
-    }
+    forget_identity(store, &data);
     fs::write(template.join("password"), &password).expect("mark the template as complete");
     password
 }

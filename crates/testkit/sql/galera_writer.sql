@@ -1,0 +1,3 @@
+SELECT @@read_only = 0 AND COUNT(*) = 2
+FROM information_schema.GLOBAL_STATUS
+WHERE (VARIABLE_NAME, VARIABLE_VALUE) IN (('WSREP_READY', 'ON'), ('WSREP_CLUSTER_STATUS', 'Primary'))
