@@ -60,7 +60,7 @@ pub use cluster::{Balance, Cluster, ClusterBuilder, HaProxy, Topology};
 pub use database::{Database, User};
 pub use endpoint::Endpoint;
 pub use port::Port;
-pub use proxy::{Direction, Pattern, Proxy, Request, Trap};
+pub use proxy::{Direction, Multiplexer, Pattern, Proxy, Request, Trap};
 pub use runtime::block_on;
 pub use server::{Server, ServerBuilder, Tls};
 pub use store::Store;

@@ -4,7 +4,8 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use mylock_testkit::{
-    Database, Direction, Proxy, Server, Store, Tls, all_servers, both_vendors, eventually,
+    Database, Direction, Multiplexer, Proxy, Server, Store, Tls, all_servers, both_vendors,
+    eventually,
 };
 use sqlx::{Connection, Executor, MySqlConnection};
 use tokio::time::timeout;
@@ -14,7 +15,11 @@ all_servers!(
     a_request_whose_reply_is_lost_has_run,
     a_held_request_runs_only_when_delivered,
 );
-both_vendors!(the_proxy_delays_stalls_drops_and_refuses, a_user_can_log_in);
+both_vendors!(
+    the_proxy_delays_stalls_drops_and_refuses,
+    a_user_can_log_in,
+    the_multiplexer_moves_each_statement
+);
 
 const SILENCE: Duration = Duration::from_millis(300);
 const COUNT: &str = "SELECT COUNT(*) FROM t";
@@ -124,4 +129,17 @@ async fn a_user_can_log_in(store: Store) {
     let user = db.create_user("SELECT").await;
     let mut connection = MySqlConnection::connect(&user.url).await.unwrap();
     assert!(connection.execute("CREATE TABLE t (n INT)").await.is_err());
+}
+
+async fn the_multiplexer_moves_each_statement(store: Store) {
+    let db = Database::new(store).await;
+    let multiplexer = Multiplexer::start(db.port()).await;
+    let url = format!("{}?ssl-mode=DISABLED", db.url_at(&[multiplexer.port()]));
+    let mut connection = MySqlConnection::connect(&url).await.unwrap();
+    let _other = MySqlConnection::connect(&url).await.unwrap();
+    let mut session = async || -> u64 {
+        let rows = connection.fetch_all("SELECT CONNECTION_ID()").await;
+        sqlx::Row::get_unchecked(&rows.unwrap()[0], 0)
+    };
+    assert_ne!(session().await, session().await);
 }

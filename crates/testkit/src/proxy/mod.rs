@@ -1,5 +1,6 @@
 //! A TCP proxy that misbehaves on request.
 
+mod multiplexer;
 mod packets;
 mod relay;
 mod trap;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+pub use multiplexer::Multiplexer;
 pub use trap::{Pattern, Trap};
 
 use crate::Port;

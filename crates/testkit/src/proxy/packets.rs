@@ -2,12 +2,19 @@
 
 /// A packet that asks the server to close the connection.
 pub(super) const QUIT: [u8; 5] = [1, 0, 0, 0, 0x01];
+/// A packet that the server answers with a single one.
+pub(super) const PING: [u8; 5] = [1, 0, 0, 0, 0x0e];
 
-const HEADER: usize = 4;
+/// Three bytes of length, then the packet's number within its exchange.
+pub(super) const HEADER: usize = 4;
 const QUERY: u8 = 0x03;
 const PREPARE: u8 = 0x16;
 /// A first packet of this length asks for TLS; a login is longer.
 const TLS_REQUEST: usize = HEADER + 32;
+
+pub(super) fn packet_length([low, middle, high, _]: [u8; HEADER]) -> usize {
+    HEADER + u32::from_le_bytes([low, middle, high, 0]) as usize
+}
 
 /// Cuts a stream into the pieces that are forwarded as one.
 pub(super) struct Splitter {
@@ -52,8 +59,7 @@ impl Splitter {
             let bytes = std::mem::take(&mut self.buffer);
             return (!bytes.is_empty()).then_some(Piece { bytes, sql: None });
         }
-        let &[low, middle, high, _] = self.buffer.first_chunk()?;
-        let length = HEADER + u32::from_le_bytes([low, middle, high, 0]) as usize;
+        let length = packet_length(*self.buffer.first_chunk()?);
         if self.buffer.len() < length {
             return None;
         }

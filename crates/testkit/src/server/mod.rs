@@ -180,8 +180,6 @@ impl Server {
                 .env("DONT_FAKE_MONOTONIC", "1")
                 // This workaround for old C libraries makes MySQL's timed waits spin.
                 .env("FAKETIME_FORCE_MONOTONIC_FIX", "0")
-                // A killed server would leave the shared memory behind.
-                .env("FAKETIME_DISABLE_SHM", "1")
                 .env("NO_FAKE_STAT", "1");
         }
         command
