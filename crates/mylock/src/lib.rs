@@ -1,1 +1,106 @@
-//! Distributed locks on MySQL and MariaDB.
+//! Distributed locks on the MySQL or MariaDB that you already run.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> mylock::Result<()> {
+//! # let url = "sqlite::memory:";
+//! mylock::install(url).await?; // once, as `mylock init` does
+//! let client = mylock::Client::connect(url).await?;
+//!
+//! let guard = client.mutex("invoice/42").lock().await?;
+//! println!("holding, with fencing token {}", guard.token());
+//! guard.release().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! # Kinds of lock
+//!
+//! | For | Use |
+//! |---|---|
+//! | One holder at a time | [`Mutex`] |
+//! | Readers and a writer, N holders, several names at once | [`RwLock`], [`Semaphore`], [`Multi`] |
+//! | A leader that others can find | [`Election`] |
+//! | One run per period | [`Mutex::min_hold`] |
+//! | Re-entry and deadlock detection | [`Owner`] |
+//! | Writes that a stale holder must not make | [`Guard::fence`], [`Mutex::begin`] |
+//! | A lock that outlives its process | [`Detached`] |
+//! | Excluding programs that use `GET_LOCK` | [`Advisory`] |
+//! | Any of these without async | [`blocking`] |
+//!
+//! # Guarantees
+//!
+//! These pages refer to them by number. The project's `docs/guarantees.md` says what they rest on.
+//!
+//! | | |
+//! |---|---|
+//! | G1 | The guards of one name that pass [`check`](Guard::check) fit within every one of their limits. |
+//! | G2 | A running holder learns of its loss before anyone else can be granted the lock. |
+//! | G3 | Each exclusive grant has a larger token than every earlier grant of its name. |
+//! | G4 | A fenced transaction commits before the next holder is granted, or never. |
+//! | G5 | Waiters are granted in the order in which the server received their claims. |
+//! | G6 | A dead holder's lock passes on within its TTL plus one second. |
+//! | G7 | A cancelled request, a dropped guard and a lost reply leave no claim behind. |
+//! | G8 | "Busy" means that someone else has a claim. A failure is an error. |
+//! | G9 | Two names are the same lock only if their bytes are equal. |
+//!
+//! # Features
+//!
+//! - `sqlite`: the embedded store, for `sqlite:` URLs. It has no fence and no advisory lock.
+//! - `sqlx-0_9`: [`Guard::fence`] and [`Mutex::begin`] for sqlx 0.9.
+//!
+//! # Logs and metrics
+//!
+//! Events go to `tracing`: grants at `info`, outages and losses at `warn`. These go to the
+//! `metrics` facade, and none has a lock's name as a label:
+//!
+//! | Metric | Kind | Label |
+//! |---|---|---|
+//! | `mylock_wait_seconds` | histogram | `outcome`: `granted`, `busy` or `error` |
+//! | `mylock_hold_seconds` | histogram | |
+//! | `mylock_losses_total` | counter | `reason`: a [`Loss`], in lower case |
+//! | `mylock_renewals_total` | counter | |
+//! | `mylock_batch_size` | histogram | |
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+pub mod admin;
+mod advisory;
+pub mod blocking;
+mod breaking;
+mod client;
+mod clock;
+mod config;
+mod detached;
+mod driver;
+mod error;
+mod guard;
+mod input;
+mod listing;
+mod locks;
+mod proto;
+mod store;
+mod tx;
+
+pub use advisory::{Advisory, AdvisoryGuard};
+pub use breaking::Break;
+pub use client::{Client, ClientBuilder};
+pub use detached::{Detached, DetachedLock};
+pub use error::{Error, ErrorKind, Loss, Result};
+pub use guard::Guard;
+pub use input::{MAX_NAMES, validate_name};
+pub use listing::{Claim, ClaimKind, ClaimState};
+pub use locks::{Election, Leader, Multi, Mutex, Observer, Owner, RwLock, Semaphore};
+pub use tx::{LockedTransaction, Pool, Transaction};
+
+/// Installs or upgrades the schema with no change of settings. [`admin::Install`] has the options.
+///
+/// # Errors
+///
+/// As for [`admin::Install::run`].
+///
+/// # Cancel safety
+///
+/// Once polled, the installation goes on without the future.
+pub async fn install(url: &str) -> Result<()> {
+    admin::Install::new().run(url).await
+}

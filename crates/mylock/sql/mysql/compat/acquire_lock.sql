@@ -1,0 +1,12 @@
+-- Tries to take a lock that never expires.
+CREATE PROCEDURE acquire_lock(
+  IN name VARCHAR(128) CHARACTER SET utf8mb4, IN holder VARCHAR(128) CHARACTER SET utf8mb4, OUT success TINYINT)
+SQL SECURITY INVOKER
+COMMENT 'mylock'
+BEGIN
+  DECLARE v_token BIGINT;
+  CALL mylock_v1_check_request(name, holder, -1, 0);
+  CALL mylock_v1_enter();
+  CALL mylock_v1_take(name, holder, 'detached', NULL, 0, v_token);
+  SET success = v_token IS NOT NULL;
+END

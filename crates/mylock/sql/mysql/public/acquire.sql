@@ -1,0 +1,13 @@
+-- Takes a detached lock. Returns its token, or NULL if it is busy.
+CREATE PROCEDURE mylock_acquire(
+  name LONGTEXT CHARACTER SET utf8mb4, holder LONGTEXT CHARACTER SET utf8mb4,
+  ttl_seconds DOUBLE, wait_seconds DOUBLE)
+SQL SECURITY INVOKER
+BEGIN
+  DECLARE v_token BIGINT;
+  CALL mylock_v1_check_request(name, holder, ttl_seconds, wait_seconds);
+  CALL mylock_v1_enter();
+  CALL mylock_v1_take(name, holder, 'detached', ROUND(NULLIF(ttl_seconds, -1) * 1e6),
+    TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + CAST(wait_seconds * 1e6 AS SIGNED), v_token);
+  SELECT v_token AS token;
+END

@@ -1,0 +1,11 @@
+-- Makes a detached lock last for ttl_seconds from now. Returns whether the token holds it.
+CREATE PROCEDURE mylock_renew(name LONGTEXT CHARACTER SET utf8mb4, token BIGINT, ttl_seconds DOUBLE)
+SQL SECURITY INVOKER
+BEGIN
+  DECLARE v_done BOOLEAN;
+  CALL mylock_v1_check_claim(name, token);
+  CALL mylock_v1_check_request(name, 'any', ttl_seconds, 0);
+  CALL mylock_v1_enter();
+  CALL mylock_v1_amend('renew', name, token, ROUND(NULLIF(ttl_seconds, -1) * 1e6), NULL, v_done);
+  SELECT v_done + 0 AS ok;
+END

@@ -1,0 +1,17 @@
+-- Deletes everything that has expired. Returns how many claims that was.
+CREATE PROCEDURE mylock_sweep()
+SQL SECURITY INVOKER
+BEGIN
+  DECLARE v_total BIGINT DEFAULT 0;
+  DECLARE v_claims INT;
+  DECLARE v_more BOOLEAN;
+  CALL mylock_v1_enter();
+  BEGIN
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
+    REPEAT
+      CALL mylock_v1_sweep(128, v_claims, v_more);
+      SET v_total = v_total + v_claims;
+    UNTIL NOT v_more END REPEAT;
+  END;
+  SELECT v_total AS cleared;
+END

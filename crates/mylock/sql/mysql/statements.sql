@@ -1,0 +1,88 @@
+-- Statements that the library sends as they are. Each starts at a line with its name.
+
+-- name: session
+SET NAMES utf8mb4;
+SET SESSION autocommit = 1, completion_type = 0, sql_mode = 'STRICT_ALL_TABLES', sql_safe_updates = 0,
+  sql_big_selects = 1, sql_select_limit = 18446744073709551615, innodb_lock_wait_timeout = 1,
+  lock_wait_timeout = 5, wait_timeout = 600
+  /*!80000 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */;
+SELECT VERSION(), DATABASE(), CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF'),
+  @@global.log_bin AND @@global.binlog_format = 'STATEMENT';
+
+-- name: settings
+SELECT schema_version, serves_older, installation, max_ttl, ticket_floor,
+  GREATEST(0, pause_until - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)))
+FROM mylock_settings WHERE id = 1;
+
+-- name: inspect
+CALL mylock_v1_inspect(@mylock_moved, @mylock_floor, @mylock_barrier);
+SELECT @mylock_moved, @mylock_server;
+
+-- name: refuse_replica
+CALL mylock_v1_refuse_replica();
+
+-- name: sweep
+CALL mylock_v1_sweep(64, @mylock_claims, @mylock_more);
+SELECT @mylock_claims, @mylock_more;
+
+-- name: connections
+SHOW GLOBAL STATUS LIKE 'Threads_connected';
+SELECT 'max_connections', @@global.max_connections;
+
+-- name: advisory_session
+-- Frees the lock of a host that has vanished. A live holder speaks far more often.
+SET SESSION wait_timeout = 30;
+
+-- name: advisory_take
+SELECT GET_LOCK(?, ?), CAST(@@global.read_only AS CHAR) IN ('0', 'OFF');
+
+-- name: advisory_check
+SELECT IS_USED_LOCK(?) <=> CONNECTION_ID() AND CAST(@@global.read_only AS CHAR) IN ('0', 'OFF');
+
+-- name: advisory_release
+SELECT RELEASE_LOCK(?) <=> 1;
+
+-- name: install_lock
+SELECT GET_LOCK(CONCAT('mylock:init:', CRC32(DATABASE())), 60);
+
+-- name: objects
+SELECT ROUTINE_NAME, ROUTINE_COMMENT FROM information_schema.ROUTINES
+WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE';
+SELECT TABLE_NAME, '' FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%';
+
+-- name: count_claims
+SELECT COUNT(*) FROM mylock_claim;
+
+-- name: lock_tables
+LOCK TABLES mylock_settings WRITE, mylock_lease WRITE, mylock_claim WRITE, mylock_break WRITE, mylock_counter WRITE;
+
+-- name: drop_tables
+DROP TABLE IF EXISTS mylock_settings, mylock_lease, mylock_claim, mylock_break, mylock_counter;
+UNLOCK TABLES;
+DROP VIEW IF EXISTS mylock_locks;
+
+-- name: facts
+SHOW GLOBAL VARIABLES;
+SHOW GLOBAL STATUS;
+SHOW SESSION STATUS LIKE 'Ssl_version';
+SELECT 'mylock_replicas', COUNT(*) FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%';
+
+-- name: privileges
+-- Changes nothing, and fails without one of the grants that locks can need.
+UPDATE mylock_settings SET id = id WHERE FALSE;
+UPDATE mylock_lease SET id = id WHERE FALSE;
+UPDATE mylock_claim SET ticket = ticket WHERE FALSE;
+UPDATE mylock_break SET deadline = deadline WHERE FALSE;
+UPDATE mylock_counter SET slot = slot WHERE FALSE;
+DELETE FROM mylock_lease WHERE FALSE;
+DELETE FROM mylock_claim WHERE FALSE;
+DELETE FROM mylock_break WHERE FALSE;
+INSERT INTO mylock_lease SELECT * FROM mylock_lease WHERE FALSE;
+INSERT INTO mylock_claim SELECT * FROM mylock_claim WHERE FALSE;
+INSERT INTO mylock_break SELECT * FROM mylock_break WHERE FALSE;
+INSERT INTO mylock_counter SELECT * FROM mylock_counter WHERE FALSE;
+SELECT 1 FROM mylock_locks LIMIT 0;
+
+-- name: in_transaction
+SAVEPOINT mylock_commit;
+RELEASE SAVEPOINT mylock_commit;

@@ -1,0 +1,80 @@
+-- Times are microseconds since 1970 in UTC, by the server's clock.
+
+-- One row, written last: an installation without it is unfinished.
+CREATE TABLE IF NOT EXISTS mylock_settings (
+  id TINYINT NOT NULL PRIMARY KEY,
+  schema_version INT NOT NULL,
+  -- How many earlier schema versions' clients this schema still serves.
+  serves_older INT NOT NULL DEFAULT 0,
+  installation VARBINARY(64) NOT NULL,
+  max_ttl BIGINT NOT NULL,
+  -- The server or cluster that last took a call. Another one answering means a failover.
+  server VARBINARY(512) NOT NULL,
+  -- No new ticket is lower than this.
+  ticket_floor BIGINT NOT NULL DEFAULT 0,
+  -- Until pause_until, nothing expired is cleared and no ticket from pause_from on is granted.
+  pause_from BIGINT NOT NULL DEFAULT 0,
+  pause_until BIGINT NOT NULL DEFAULT 0
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- One live client, or one lock that stands alone.
+CREATE TABLE IF NOT EXISTS mylock_lease (
+  id BIGINT NOT NULL PRIMARY KEY,
+  kind ENUM('lease', 'detached', 'transaction', 'min-hold') NOT NULL,
+  holder VARCHAR(255) NOT NULL,
+  -- NULL, with an expires_at of 2^63 - 1, for a lock that never expires.
+  ttl BIGINT,
+  expires_at BIGINT NOT NULL,
+  -- The number of the last call applied; -1 once the lease has ended for good.
+  seq BIGINT NOT NULL DEFAULT 0,
+  -- The number of its rows in mylock_break.
+  breaks INT NOT NULL DEFAULT 0,
+  KEY by_expiry (expires_at)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- One place in one name's queue. It counts until the row is deleted, expired or not.
+CREATE TABLE IF NOT EXISTS mylock_claim (
+  name VARBINARY(512) NOT NULL,
+  -- The place in line, and the fencing token.
+  ticket BIGINT NOT NULL,
+  lease_id BIGINT NOT NULL,
+  -- The client's own number for the claim.
+  claim_id BIGINT NOT NULL DEFAULT 0,
+  -- The limit: 1 for a mutex, N for a semaphore, NULL for a reader.
+  max_holders INT UNSIGNED,
+  since BIGINT NOT NULL,
+  -- The end of the minimum hold.
+  keep_until BIGINT NOT NULL DEFAULT 0,
+  -- Changed by a fence on Galera, where only real changes conflict between nodes.
+  fences BIGINT NOT NULL DEFAULT 0,
+  -- The owner's ancestors and itself, joined by dots.
+  owner VARBINARY(1024),
+  value VARBINARY(4096),
+  PRIMARY KEY (name, ticket),
+  KEY by_lease (lease_id)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- A broken claim. It is kept apart from the claim, whose row a fence may have locked, and
+-- outlives it until the holder has been told.
+CREATE TABLE IF NOT EXISTS mylock_break (
+  lease_id BIGINT NOT NULL,
+  claim_id BIGINT NOT NULL,
+  -- From then on, anyone may delete the claim.
+  deadline BIGINT NOT NULL,
+  -- The first call whose every reply names this break.
+  told_in BIGINT,
+  PRIMARY KEY (lease_id, claim_id)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- Ticket dispensers. A name uses slot CRC32(name) % 16384, so one-off names leave nothing behind.
+CREATE TABLE IF NOT EXISTS mylock_counter (
+  slot SMALLINT NOT NULL PRIMARY KEY,
+  last_ticket BIGINT NOT NULL
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
+
+-- All at once and in advance: inserting a slot on first use deadlocks.
+INSERT IGNORE INTO mylock_counter (slot, last_ticket)
+WITH RECURSIVE digit (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digit WHERE n < 127)
+SELECT high.n * 128 + low.n, 0 FROM digit AS high, digit AS low
+WHERE NOT EXISTS (SELECT 1 FROM mylock_settings)
+ORDER BY 1;

@@ -1,0 +1,65 @@
+-- mylock_v1_call for the commonest batch, in the fewest statements: at most one release, and one
+-- new claim or one ask or both on a single name. If anything is out of the ordinary it changes
+-- nothing and replies NULL, and the client sends the same batch to mylock_v1_call.
+--
+-- The reply is [ticket, whether anyone may have joined since p_after, summary].
+CREATE PROCEDURE mylock_v1_quick(
+  p_lease BIGINT, p_seq BIGINT,
+  p_released_name VARBINARY(512), p_released_ticket BIGINT,
+  p_name VARBINARY(512),
+  p_claim BIGINT, p_limit INT UNSIGNED, p_after BIGINT, p_try BOOLEAN, p_owner VARBINARY(1024),
+  p_ask_after BIGINT, p_ask_ticket BIGINT, p_ask_limit INT UNSIGNED,
+  p_hang BIGINT, p_ring BIGINT)
+SQL SECURITY INVOKER
+BEGIN
+  DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+  DECLARE v_ticket BIGINT;
+  DECLARE v_joined, v_fine BOOLEAN DEFAULT FALSE;
+  DECLARE v_summary VARCHAR(100) CHARACTER SET ascii;
+  DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
+  SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+  START TRANSACTION;
+  ordinary: BEGIN
+    -- This does not renew, so a clock reading from before the row lock does no harm.
+    UPDATE mylock_lease SET seq = p_seq
+    WHERE id = p_lease AND seq = p_seq - 1 AND breaks = 0 AND expires_at + 0 > v_now
+      AND CAST(@@global.read_only AS CHAR) IN ('0', 'OFF')
+      AND (SELECT server = @mylock_server AND ticket_floor <= v_now FROM mylock_settings WHERE id = 1);
+    IF ROW_COUNT() <> 1 THEN LEAVE ordinary; END IF;
+
+    IF p_released_ticket IS NOT NULL THEN
+      SELECT lease_id = p_lease AND keep_until = 0 INTO v_fine FROM mylock_claim
+      WHERE name = p_released_name AND ticket = p_released_ticket FOR UPDATE SKIP LOCKED;
+      IF NOT v_fine THEN LEAVE ordinary; END IF;
+      DELETE FROM mylock_claim WHERE name = p_released_name AND ticket = p_released_ticket;
+    END IF;
+
+    IF p_claim IS NOT NULL THEN
+      -- LAST_INSERT_ID hands back the counter's old value without another statement.
+      UPDATE mylock_counter SET last_ticket = GREATEST(LAST_INSERT_ID(last_ticket) + 1, v_now)
+      WHERE slot = CRC32(p_name) % 16384;
+      SET v_ticket = GREATEST(LAST_INSERT_ID() + 1, v_now), v_joined = LAST_INSERT_ID() > p_after;
+      INSERT INTO mylock_claim (name, ticket, lease_id, claim_id, max_holders, since, owner)
+      VALUES (p_name, v_ticket, p_lease, p_claim, p_limit, v_now, p_owner);
+    END IF;
+
+    IF p_ask_ticket IS NOT NULL THEN
+      CALL mylock_v1_look(p_name, p_ask_after, p_ask_ticket, p_ask_limit, TRUE, v_fine, v_summary);
+    ELSEIF v_joined THEN
+      CALL mylock_v1_look(p_name, p_after, v_ticket, p_limit, TRUE, v_fine, v_summary);
+      IF p_try AND NOT v_fine THEN LEAVE ordinary; END IF;
+    END IF;
+
+    SET v_fine = p_hang IS NULL OR GET_LOCK(CONCAT('mylock:', p_lease, ':', p_hang), 0), v_now = NULL;
+  END;
+  IF v_now IS NULL THEN
+    COMMIT AND NO CHAIN NO RELEASE;
+    IF p_ring IS NOT NULL THEN
+      SET v_fine = RELEASE_LOCK(CONCAT('mylock:', p_lease, ':', p_ring));
+    END IF;
+    SELECT CONCAT('[', COALESCE(v_ticket, 'null'), ',', v_joined, ',', COALESCE(v_summary, 'null'), ']') AS reply;
+  ELSE
+    ROLLBACK AND NO CHAIN NO RELEASE;
+    SELECT 'null' AS reply;
+  END IF;
+END

@@ -1,0 +1,228 @@
+//! Is this server safe for locks?
+
+mod settings;
+mod topology;
+
+use std::time::Instant;
+
+use settings::Facts;
+
+use super::install::with_deadline;
+use crate::client::Client;
+use crate::config::{Config, MySqlConfig};
+use crate::error::{Error, ErrorKind, Result};
+use crate::proto::PATIENCE;
+use crate::store::mysql::{Session, find_any};
+
+/// What [`doctor`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// One for each check, whether or not it passed.
+    pub findings: Vec<Finding>,
+}
+
+/// The outcome of one check.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What was checked: `version`, `durability` and so on.
+    pub check: &'static str,
+    /// How bad it is.
+    pub level: Level,
+    /// What was seen, with the settings' names.
+    pub detail: String,
+    /// What can go wrong, unless all is well.
+    pub risk: Option<String>,
+    /// What to do about it, unless all is well.
+    pub fix: Option<String>,
+}
+
+/// How bad a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Level {
+    /// All is well.
+    Ok,
+    /// The guarantees hold, but this is worth a look.
+    Warning,
+    /// Locks do not work here, or a guarantee can fail.
+    Unsafe,
+}
+
+impl Level {
+    /// The word that `mylock doctor` uses.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Warning => "warning",
+            Self::Unsafe => "unsafe",
+        }
+    }
+}
+
+impl Report {
+    /// Whether no finding is [`Level::Unsafe`].
+    pub fn is_safe(&self) -> bool {
+        self.findings
+            .iter()
+            .all(|finding| finding.level != Level::Unsafe)
+    }
+}
+
+impl Finding {
+    fn ok(check: &'static str, detail: impl Into<String>) -> Self {
+        Self {
+            check,
+            level: Level::Ok,
+            detail: detail.into(),
+            risk: None,
+            fix: None,
+        }
+    }
+
+    fn but(self, level: Level, risk: &str, fix: &str) -> Self {
+        Self {
+            level,
+            risk: Some(risk.into()),
+            fix: Some(fix.into()),
+            ..self
+        }
+    }
+
+    fn failed(check: &'static str, error: &Error, fix: &str) -> Self {
+        Self::ok(check, error.to_string()).but(
+            Level::Unsafe,
+            "locks cannot be relied on to work",
+            fix,
+        )
+    }
+}
+
+/// Examines the server's version, settings and topology, the schema and the account's privileges,
+/// and times a real lock and release.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> mylock::Result<()> {
+/// # let url = "sqlite::memory:";
+/// assert!(mylock::admin::doctor(url).await?.is_safe());
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+///
+/// Only if the URL is bad or no host can be logged in to. Anything else is a finding.
+///
+/// # Cancel safety
+///
+/// Dropping the future leaves nothing behind.
+pub async fn doctor(url: &str) -> Result<Report> {
+    let mut findings = match Config::parse(url)? {
+        Config::MySql(config) => with_deadline(async move || examine(&config).await).await?,
+        Config::Sqlite(_) => vec![Finding::ok(
+            "topology",
+            "the embedded store: it excludes only the processes of this machine",
+        )],
+    };
+    findings.push(match timed_lock(url).await {
+        Ok(detail) => Finding::ok("lock", detail),
+        Err(error) => Finding::failed("lock", &error, "mend what this and the other findings name"),
+    });
+    Ok(Report { findings })
+}
+
+async fn examine(config: &MySqlConfig) -> Result<Vec<Finding>> {
+    let mut session = find_any(config, PATIENCE).await?;
+    let facts = Facts(session.facts().await?);
+    let mut findings = vec![settings::version(&session), schema(&mut session).await?];
+    match session.check_privileges().await {
+        Ok(()) => findings.push(Finding::ok(
+            "privileges",
+            "the account has every grant on the tables",
+        )),
+        Err(error) if error.kind() == ErrorKind::AccessDenied => {
+            findings.push(Finding::failed(
+                "privileges",
+                &error,
+                "run the statements of `mylock init --print-grants USER`",
+            ));
+        }
+        // A missing schema and a read-only server have findings of their own.
+        Err(_) => {}
+    }
+    findings.extend([
+        settings::durability(&facts),
+        settings::read_only(&session),
+        settings::binlog_format(&session, &facts),
+        settings::connections(&facts),
+        settings::tls(config, &facts),
+        topology::describe(&facts),
+    ]);
+    session.close().await;
+    Ok(findings)
+}
+
+async fn schema(session: &mut Session) -> Result<Finding> {
+    let settings = match session.settings().await {
+        Ok(settings) => settings,
+        Err(error) if error.is_transient() => return Err(error),
+        Err(error) => {
+            return Ok(Finding::failed(
+                "schema",
+                &error,
+                "check the URL and the grants, then run `mylock init`",
+            ));
+        }
+    };
+    let (missing, mut detail) = (
+        session.missing_objects().await?,
+        format!(
+            "version {}, max_ttl {:?}",
+            settings.version, settings.max_ttl
+        ),
+    );
+    if !missing.is_empty() {
+        detail += &format!("; missing, or not granted: {}", missing.join(", "));
+        return Ok(Finding::ok("schema", detail).but(
+            Level::Unsafe,
+            "some calls fail",
+            "run `mylock init`, and check the grants",
+        ));
+    }
+    if !settings.pause_left.is_zero() {
+        detail += &format!(
+            "; the failover pause lasts for {:.1?} more",
+            settings.pause_left
+        );
+        let fix = "wait; or, if the switch is known to have lost no commit, run `mylock init --skip-pause`";
+        return Ok(Finding::ok("schema", detail).but(
+            Level::Warning,
+            "no new lock is granted until then",
+            fix,
+        ));
+    }
+    Ok(Finding::ok("schema", detail))
+}
+
+async fn timed_lock(url: &str) -> Result<String> {
+    let client = Client::connect(url).await?;
+    // A reader's, so that two doctors do not meet.
+    let (lock, started) = (client.rwlock("mylock/doctor"), Instant::now());
+    let busy = || {
+        Error::new(
+            ErrorKind::Busy,
+            "someone holds the lock \"mylock/doctor\"; release it",
+        )
+    };
+    let timed = async {
+        lock.try_read()
+            .await?
+            .ok_or_else(busy)?
+            .release()
+            .await
+            .map(|()| started.elapsed())
+    }
+    .await;
+    client.close().await?;
+    Ok(format!("took and released a lock in {:.1?}", timed?))
+}

@@ -1,0 +1,152 @@
+//! What one server's settings mean for locks.
+
+use std::collections::HashMap;
+
+use url::Host;
+
+use super::{Finding, Level};
+use crate::config::{MySqlConfig, SslMode};
+use crate::store::mysql::Session;
+
+/// The server's variables and status, by their names in lower case.
+pub(super) struct Facts(pub HashMap<String, String>);
+
+impl Facts {
+    /// Empty where the server has no such thing.
+    pub fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        matches!(self.get(name), "ON" | "1")
+    }
+
+    pub fn number(&self, name: &str) -> u64 {
+        self.get(name).parse().unwrap_or(0)
+    }
+
+    pub fn show(&self, names: &[&str]) -> String {
+        let known = names.iter().filter(|name| !self.get(name).is_empty());
+        known
+            .map(|name| format!("{name}={}", self.get(name)))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
+pub(super) fn version(session: &Session) -> Finding {
+    let finding = Finding::ok(
+        "version",
+        format!("{} at {}", session.version, session.place),
+    );
+    if session.is_supported() {
+        return finding;
+    }
+    finding.but(
+        Level::Unsafe,
+        "the procedures cannot run",
+        "upgrade to MySQL 8.0 or MariaDB 10.11, or later",
+    )
+}
+
+pub(super) fn durability(facts: &Facts) -> Finding {
+    let finding = Finding::ok(
+        "durability",
+        facts.show(&["innodb_flush_log_at_trx_commit", "log_bin", "sync_binlog"]),
+    );
+    let fix = if !matches!(facts.number("innodb_flush_log_at_trx_commit"), 1 | 3) {
+        "set innodb_flush_log_at_trx_commit=1"
+    } else if facts.is_on("log_bin") && facts.number("sync_binlog") != 1 {
+        "set sync_binlog=1"
+    } else if matches!(facts.get("innodb_flush_method"), "nosync" | "littlesync") {
+        "remove innodb_flush_method=nosync or littlesync"
+    } else if facts.get("innodb_redo_log_enabled") == "OFF" {
+        "run ALTER INSTANCE ENABLE INNODB REDO_LOG"
+    } else {
+        return finding;
+    };
+    finding.but(
+        Level::Unsafe,
+        "a crash can lose a commit, and with it a grant: the lock then has two holders",
+        fix,
+    )
+}
+
+pub(super) fn read_only(session: &Session) -> Finding {
+    if !session.read_only {
+        return Finding::ok("read-only", "read_only=OFF");
+    }
+    Finding::ok("read-only", "read_only=ON").but(
+        Level::Unsafe,
+        "no lock is granted here",
+        "point the URL at the primary, or list every host in it",
+    )
+}
+
+pub(super) fn binlog_format(session: &Session, facts: &Facts) -> Finding {
+    let finding = Finding::ok("binlog-format", facts.show(&["log_bin", "binlog_format"]));
+    if !session.logs_statements {
+        return finding;
+    }
+    finding.but(
+        Level::Unsafe,
+        "the server refuses the protocol's READ COMMITTED writes",
+        "set binlog_format=ROW",
+    )
+}
+
+pub(super) fn connections(facts: &Facts) -> Finding {
+    let (used, most) = (
+        facts.number("threads_connected"),
+        facts.number("max_connections"),
+    );
+    let finding = Finding::ok(
+        "connections",
+        format!("{used} of max_connections={most} are in use"),
+    );
+    if used.saturating_mul(4) <= most.saturating_mul(3) {
+        return finding;
+    }
+    finding.but(
+        Level::Warning,
+        "waiters wake more slowly, and a holder that cannot reconnect loses its locks",
+        "raise max_connections",
+    )
+}
+
+pub(super) fn tls(config: &MySqlConfig, facts: &Facts) -> Finding {
+    let is_loopback = |host: &Host| {
+        host.to_string() == "localhost"
+            || host
+                .to_string()
+                .trim_matches(['[', ']'])
+                .parse()
+                .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+    };
+    let is_local = config.socket.is_some()
+        || config
+            .hosts
+            .iter()
+            .all(|address| is_loopback(&address.host));
+    let (detail, risk) = match (facts.get("ssl_version"), config.ssl_mode) {
+        ("", _) => (
+            "the connection has no TLS".to_owned(),
+            "anyone on the path can read and change what is sent",
+        ),
+        (version, SslMode::VerifyCa | SslMode::VerifyIdentity) => {
+            return Finding::ok("tls", format!("{version}, with a verified certificate"));
+        }
+        (version, _) => (
+            format!("{version}, with no check of the certificate"),
+            "anyone on the path can pose as the server",
+        ),
+    };
+    if is_local {
+        return Finding::ok("tls", detail + "; it stays on this machine");
+    }
+    Finding::ok("tls", detail).but(
+        Level::Warning,
+        risk,
+        "give the server a certificate, and add ssl-mode=VERIFY_IDENTITY and ssl-ca to the URL",
+    )
+}

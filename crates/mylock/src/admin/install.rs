@@ -1,0 +1,183 @@
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::driver::run_alone;
+use crate::error::{Error, ErrorKind, Result};
+use crate::input::{require, validate_lease_ttl};
+use crate::proto::PATIENCE;
+use crate::store::mysql::{find_any, schema};
+use crate::store::sqlite;
+
+/// No step takes this long unless the server has hung.
+const DEADLINE: Duration = Duration::from_secs(180);
+
+/// Installs or upgrades the schema, as `mylock init` does.
+///
+/// It is safe to repeat, to race and to interrupt. It keeps held locks, grants and settings, and
+/// running clients notice nothing.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> mylock::Result<()> {
+/// # let url = "sqlite::memory:";
+/// mylock::admin::Install::new().max_ttl(std::time::Duration::from_secs(120)).run(url).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Install(schema::Plan);
+
+impl Install {
+    /// An installation that changes no setting.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The longest TTL that a lease may have, from 1 s to a day; at first 60 s. It is also how long
+    /// no new lock is granted after a failover that can lose commits.
+    pub fn max_ttl(mut self, max_ttl: Duration) -> Self {
+        self.0.max_ttl = Some(max_ttl);
+        self
+    }
+
+    /// Also adds the procedures `acquire_lock` and `release_lock`.
+    pub fn compat(mut self, on: bool) -> Self {
+        self.0.compat = on;
+        self
+    }
+
+    /// Lets [`compat`](Self::compat) replace someone else's procedures of those names. Drain the
+    /// old lock table first: its locks are not carried over.
+    pub fn replace(mut self, on: bool) -> Self {
+        self.0.replace = on;
+        self
+    }
+
+    /// Starts the failover pause, after a backup has been restored.
+    pub fn restored(mut self, on: bool) -> Self {
+        self.0.restored = on;
+        self
+    }
+
+    /// Skips or ends the failover pause, after a planned switch that is known to have lost no
+    /// commit. If one was lost, a lock can then have two holders.
+    pub fn skip_pause(mut self, on: bool) -> Self {
+        self.0.skip_pause = on;
+        self
+    }
+
+    /// Installs, on the URL's host that takes writes. The account must be able to create tables,
+    /// views and procedures. The embedded store needs this only to set `max_ttl`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Client::connect`](crate::Client::connect). [`ErrorKind::Schema`] if the schema is
+    /// newer than this library, or `compat` finds someone else's procedures.
+    ///
+    /// # Cancel safety
+    ///
+    /// Once polled, the installation goes on without the future.
+    pub async fn run(&self, url: &str) -> Result<()> {
+        self.validate()?;
+        let (config, plan) = (Config::parse(url)?, self.0.clone());
+        with_deadline(async move || match config {
+            Config::MySql(config) => {
+                let mut session = find_any(&config, PATIENCE).await?;
+                session.install(&plan, schema::MIGRATIONS).await?;
+                session.close().await;
+                Ok(())
+            }
+            Config::Sqlite(_) if plan.compat || plan.restored || plan.skip_pause => {
+                Err(Error::new(
+                    ErrorKind::Unsupported,
+                    "the embedded store has no procedures and no failover; use MySQL or MariaDB",
+                ))
+            }
+            Config::Sqlite(path) => sqlite::install(path.as_deref(), plan.max_ttl).await,
+        })
+        .await
+    }
+
+    /// The same as a script for the `mysql` client, for a DBA to review and run.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] for a bad `max_ttl`, or options that contradict each other.
+    pub fn script(&self) -> Result<String> {
+        self.validate().map(|()| self.0.script())
+    }
+
+    fn validate(&self) -> Result<()> {
+        require(!(self.0.restored && self.0.skip_pause), || {
+            "a restore needs the pause; do not skip it".into()
+        })?;
+        self.0
+            .max_ttl
+            .map_or(Ok(()), |max_ttl| validate_lease_ttl("max_ttl", max_ttl))
+    }
+}
+
+/// The `GRANT` statements that an application needs, for the database of `url`. `user` is `name`,
+/// for any host, or `name@host`. Nothing is connected to.
+///
+/// ```
+/// let grants = mylock::admin::grants("mysql://root@db.example/billing", "app@10.%")?;
+/// assert!(grants.starts_with("GRANT EXECUTE ON `billing`.* TO `app`@`10.%`;"));
+/// # Ok::<(), mylock::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`ErrorKind::InvalidInput`] for a bad URL or user.
+pub fn grants(url: &str, user: &str) -> Result<String> {
+    let Config::MySql(config) = Config::parse(url)? else {
+        return Err(Error::invalid(
+            "the embedded store has no accounts; give a mysql:// URL",
+        ));
+    };
+    let (name, host) = user.rsplit_once('@').unwrap_or((user, "%"));
+    require(
+        !name.is_empty() && !host.is_empty() && !user.contains(char::is_control),
+        || format!("{user:?} is not an account; write it as name or name@host"),
+    )?;
+    Ok(schema::grants(&config.database, name, host))
+}
+
+/// Removes the schema, with the `compat` procedures if they are mylock's.
+///
+/// # Errors
+///
+/// [`ErrorKind::Busy`] while any lock is held or awaited, and as for [`Install::run`].
+///
+/// # Cancel safety
+///
+/// Once polled, the removal goes on without the future.
+pub async fn uninstall(url: &str) -> Result<()> {
+    let config = Config::parse(url)?;
+    with_deadline(async move || match config {
+        Config::MySql(config) => {
+            let mut session = find_any(&config, PATIENCE).await?;
+            let removed = session.uninstall().await;
+            session.close().await;
+            removed
+        }
+        Config::Sqlite(path) => sqlite::uninstall(path.as_deref()).await,
+    })
+    .await
+}
+
+/// What [`uninstall`] runs, as a script. The script does not look for held locks, and leaves the
+/// `compat` procedures, since it cannot tell whose they are.
+pub fn uninstall_script() -> String {
+    schema::uninstall_script()
+}
+
+pub(super) async fn with_deadline<T: Send + 'static>(
+    work: impl AsyncFnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    run_alone(async move || {
+        tokio::time::timeout(DEADLINE, work())
+            .await
+            .unwrap_or_else(|_| Err(Error::unanswered()))
+    })
+    .await
+}

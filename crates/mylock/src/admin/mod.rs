@@ -1,0 +1,7 @@
+//! Installing, examining and removing the schema.
+
+mod doctor;
+mod install;
+
+pub use doctor::{Finding, Level, Report, doctor};
+pub use install::{Install, grants, uninstall, uninstall_script};

@@ -1,0 +1,161 @@
+//! Takes a `GET_LOCK` on a connection of its own, and watches that connection while it is held.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+
+use super::trust::{Fate, Trust};
+use super::{Inbox, Link};
+use crate::clock;
+use crate::error::{Error, Loss, Result};
+use crate::proto::{Engine, PATIENCE, Wait};
+use crate::store::mysql::Server;
+
+const PING_EVERY: Duration = Duration::from_millis(250);
+/// A longer wait is made in pieces, so that a server that has vanished is noticed.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// For the last fraction of a second, which MySQL cannot wait for.
+const POLL_EVERY: Duration = Duration::from_millis(10);
+
+/// A held `GET_LOCK`. Dropping it releases.
+#[derive(Debug)]
+pub(crate) struct AdvisoryHold {
+    trust: Arc<Trust>,
+    fate: Arc<Fate>,
+    release: oneshot::Sender<oneshot::Sender<bool>>,
+}
+
+impl AdvisoryHold {
+    /// `name` is what the server is given.
+    pub async fn request(inbox: &Inbox, name: String, wait: Wait) -> Result<Option<Self>> {
+        let (mut decision, receiver) = oneshot::channel();
+        drop(inbox.run(async move |link| {
+            let taken = tokio::select! {
+                // Closing the connection withdraws the request.
+                () = decision.closed() => return Ok(()),
+                taken = link.until_closed(take(link, &name, wait)) => taken?,
+            };
+            match taken {
+                Ok(Some((server, trust))) => {
+                    let (release, released) = oneshot::channel();
+                    let (trust, fate) = (Arc::new(trust), Arc::<Fate>::default());
+                    _ = decision.send(Ok(Some(Self {
+                        trust: trust.clone(),
+                        fate: fate.clone(),
+                        release,
+                    })));
+                    hold(link, server, &name, (&trust, &fate), released).await;
+                }
+                other => _ = decision.send(other.map(|_| None)),
+            }
+            Ok(())
+        }));
+        receiver.await.unwrap_or_else(|_| Err(Error::closed()))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.fate
+            .check(&self.trust, Loss::Disconnected)
+            .map(drop)
+            .map_err(Error::lost)
+    }
+
+    pub async fn lost(&self) -> Loss {
+        self.fate.lost(&self.trust, Loss::Disconnected).await
+    }
+
+    pub async fn release(self) -> Result<()> {
+        self.check()?;
+        let (sender, receiver) = oneshot::channel();
+        _ = self.release.send(sender);
+        if receiver.await == Ok(true) {
+            Ok(())
+        } else {
+            Err(Error::lost(self.fate.lose(Loss::Disconnected)))
+        }
+    }
+}
+
+async fn take(link: &Link, name: &str, wait: Wait) -> Result<Option<(Server, Trust)>> {
+    let left = || match wait {
+        Wait::Never => Duration::ZERO,
+        Wait::Until(deadline) => deadline.saturating_sub(clock::now()),
+        Wait::Forever => Duration::MAX,
+    };
+    let mut failures = 0;
+    loop {
+        match take_once(link, name, left).await {
+            Err(error) if error.is_transient() && !left().is_zero() => failures += 1,
+            result => return result,
+        }
+        sleep(Engine::backoff(failures).min(left())).await;
+    }
+}
+
+async fn take_once(
+    link: &Link,
+    name: &str,
+    left: impl Fn() -> Duration,
+) -> Result<Option<(Server, Trust)>> {
+    let mut server = link.connect_apart().await?;
+    within(PATIENCE, server.prepare_for_advisory()).await?;
+    loop {
+        let piece = left().min(LONGEST_WAIT);
+        if within(
+            piece + PATIENCE,
+            server.advisory_take(name, piece.as_secs() as u32),
+        )
+        .await?
+        {
+            // The grant may have come at any moment of the wait, so trust starts from a fresh check.
+            let trust = Trust::new(clock::now() + PATIENCE);
+            if within(PATIENCE, server.advisory_is_held(name)).await? {
+                return Ok(Some((server, trust)));
+            }
+        } else if piece.is_zero() {
+            server.close().await;
+            return Ok(None);
+        }
+        sleep(left().min(POLL_EVERY)).await;
+    }
+}
+
+async fn hold(
+    link: &Link,
+    mut server: Server,
+    name: &str,
+    (trust, fate): (&Trust, &Fate),
+    mut released: oneshot::Receiver<oneshot::Sender<bool>>,
+) {
+    let caller = loop {
+        match link.until_closed(timeout(PING_EVERY, &mut released)).await {
+            Ok(Ok(caller)) => break caller.ok(),
+            Ok(Err(_)) => {}
+            Err(_) => {
+                fate.lose(Loss::Closed);
+                break None;
+            }
+        }
+        let sent = clock::now();
+        let is_held = within(trust.left(), server.advisory_is_held(name))
+            .await
+            .unwrap_or(false);
+        if !(is_held && trust.extend(sent + PATIENCE)) {
+            tracing::warn!("{}", Error::lost(fate.lose(Loss::Disconnected)));
+            return;
+        }
+    };
+    let Ok(was_held) = within(PATIENCE, server.advisory_release(name)).await else {
+        return;
+    };
+    _ = caller.map(|caller| caller.send(was_held));
+    server.close().await;
+}
+
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(limit, super::link::unless_it_panics(work))
+        .await
+        .unwrap_or_else(|_| Err(Error::unanswered()))
+}

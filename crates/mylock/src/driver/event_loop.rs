@@ -1,0 +1,274 @@
+//! Feeds the engine with commands, replies and the time, and carries out what it decides.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{Fuse, FusedFuture, LocalBoxFuture};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::oneshot::Sender;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::grant::Granted;
+use super::spares::Spares;
+use super::trust::{Fate, Trust};
+use super::{Command, Link};
+use crate::clock;
+use crate::error::{Error, Loss, Result};
+use crate::proto::call::{Call, Reply};
+use crate::proto::{Engine, Event, PATIENCE, RequestId, Time};
+
+/// Timers do not count through suspend, so look at the real clock this often.
+const LONGEST_SLEEP: Duration = Duration::from_millis(250);
+/// A flood of commands must not keep the thread from its timers and sockets.
+const COMMANDS_PER_TURN: usize = 1024;
+
+struct State<'a> {
+    link: &'a Link,
+    engine: Engine,
+    trust: Arc<Trust>,
+    undecided: HashMap<RequestId, Sender<Result<Option<Granted>>>>,
+    held: HashMap<RequestId, Arc<Fate>>,
+    releasing: HashMap<RequestId, Sender<Result<()>>>,
+    settling: HashMap<RequestId, Vec<Sender<()>>>,
+    tasks: FuturesUnordered<LocalBoxFuture<'a, ()>>,
+    /// Once the client is closed, when to stop trying to tell the database.
+    give_up: Option<Time>,
+    closers: Vec<Sender<Result<()>>>,
+}
+
+pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
+    let mut state = State::new(link);
+    let mut spares = Spares::default();
+    let mut listens = FuturesUnordered::new();
+    let mut call = Box::pin(Fuse::terminated());
+    let mut timer = pin!(sleep(Duration::ZERO));
+    let mut homing = Box::pin(link.keep_homing().fuse());
+
+    let outcome = loop {
+        state.drain(&mut commands);
+        if state.engine.has_only_releases() && state.releasing.is_empty() {
+            // A caller that has dropped a guard is often about to ask again, and if it shares our
+            // core it has been interrupted. Both then fit in one commit.
+            std::thread::yield_now();
+            state.drain(&mut commands);
+        }
+        let now = clock::now();
+        state.engine.tick(now);
+        state.dispatch();
+        // Tasks may be taking back a minimum hold, which has to precede the end of the lease.
+        let winding_up = state.give_up.is_some() && !state.tasks.is_empty();
+        if !winding_up && state.engine.is_finished() {
+            break Ok(());
+        } else if state.give_up.is_some_and(|give_up| now >= give_up) {
+            break Err(state.engine.outage());
+        }
+
+        while spares.has_room(link, now)
+            && let Some(listen) = state.engine.next_listen(now)
+        {
+            listens.push(spares.listen(link, listen));
+        }
+        while let Some(server) = spares.take_unused(now) {
+            state.tasks.push(
+                timeout(LONGEST_SLEEP, server.close())
+                    .map(drop)
+                    .boxed_local(),
+            );
+        }
+        if !winding_up && let Some(next) = state.engine.next_call(now) {
+            call.set(send(link, next).fuse());
+        }
+        let wake_at = [
+            state.engine.wake_at().filter(|_| !winding_up),
+            spares.close_at(),
+            state.give_up,
+        ]
+        .into_iter()
+        .flatten()
+        .min();
+        if let Some(wake_at) = wake_at {
+            let deadline = Instant::now() + wake_at.saturating_sub(now).min(LONGEST_SLEEP);
+            // Waking early is harmless, and cheaper than moving the timer on every turn.
+            if timer.is_elapsed() || deadline < timer.deadline() {
+                timer.as_mut().reset(deadline);
+            }
+        }
+
+        tokio::select! {
+            biased;
+            reply = &mut call, if !call.is_terminated() => state.on_reply(reply),
+            Some(mut heard) = listens.next() => {
+                let now = clock::now();
+                spares.take_back(&mut heard, now);
+                state.engine.on_heard(&heard.listen, heard.news, now);
+            }
+            Some(()) = state.tasks.next() => {}
+            () = &mut homing, if !homing.is_terminated() => {}
+            command = commands.recv(), if state.give_up.is_none() || !commands.is_closed() => {
+                state.handle(command.unwrap_or(Command::Close(None)), clock::now());
+            }
+            () = &mut timer, if wake_at.is_some() => {}
+        }
+        state.dispatch();
+    };
+
+    state.tasks.clear();
+    drop((call, listens, homing));
+    link.close().await;
+    while let Some(server) = spares.take_unused(Time::MAX) {
+        _ = timeout(LONGEST_SLEEP, server.close()).await;
+    }
+    for closer in state.closers.drain(..) {
+        _ = closer.send(outcome.clone());
+    }
+}
+
+async fn send(link: &Link, call: Call) -> Result<Reply> {
+    if let Call::Batch(batch) = &call {
+        let (releases, adds, asks) = (batch.releases.len(), batch.adds.len(), batch.asks.len());
+        tracing::debug!(
+            seq = batch.seq,
+            renew = batch.renew,
+            releases,
+            adds,
+            asks,
+            "calling"
+        );
+        metrics::histogram!("mylock_batch_size").record((releases + adds + asks) as f64);
+    }
+    link.attempt(async |store| {
+        store
+            .call(&call, &link.profile.holder, link.profile.ttl)
+            .await
+    })
+    .await
+}
+
+impl<'a> State<'a> {
+    fn new(link: &'a Link) -> Self {
+        Self {
+            link,
+            engine: Engine::new(link.profile.handoff),
+            trust: Arc::new(Trust::new(Time::ZERO)),
+            undecided: HashMap::new(),
+            held: HashMap::new(),
+            releasing: HashMap::new(),
+            settling: HashMap::new(),
+            tasks: FuturesUnordered::new(),
+            give_up: None,
+            closers: Vec::new(),
+        }
+    }
+
+    fn drain(&mut self, commands: &mut UnboundedReceiver<Command>) {
+        for command in std::iter::from_fn(|| commands.try_recv().ok()).take(COMMANDS_PER_TURN) {
+            self.handle(command, clock::now());
+        }
+    }
+
+    fn handle(&mut self, command: Command, now: Time) {
+        match command {
+            Command::Request(id, request, wait, decision) => {
+                tracing::info!(name = ?request.names.first().map_or("", |name| name), "asking for the lock");
+                self.undecided.insert(id, decision);
+                self.engine.request(id, request, wait, now);
+            }
+            Command::Release(id, outcome) => {
+                self.undecided.remove(&id);
+                self.held.remove(&id);
+                self.engine.release(id, outcome.is_some(), now);
+                self.releasing.extend(outcome.map(|outcome| (id, outcome)));
+            }
+            Command::Fence(id, settled) => {
+                self.settling.entry(id).or_default().push(settled);
+                self.engine.fence(id);
+            }
+            Command::Run(task) if self.give_up.is_none() => self.tasks.push(task(self.link)),
+            Command::Run(_) => {}
+            Command::Close(closer) => {
+                self.closers.extend(closer);
+                self.give_up.get_or_insert(now + PATIENCE);
+                self.link.start_closing();
+                self.engine.close();
+            }
+        }
+        // At once, so that a hand-off waits for no other command.
+        self.dispatch();
+    }
+
+    fn on_reply(&mut self, reply: Result<Reply>) {
+        let now = clock::now();
+        match reply {
+            Ok(reply) => {
+                self.give_up = self.give_up.map(|_| now + PATIENCE);
+                self.engine.on_reply(reply, now);
+            }
+            Err(error) => self.engine.on_failure(error, now),
+        }
+    }
+
+    /// A caller that has gone needs no answer: its release is on its way.
+    fn dispatch(&mut self) {
+        while let Some(event) = self.engine.pop_event() {
+            match event {
+                Event::Decided(id, decision) => {
+                    let Some(caller) = self.undecided.remove(&id) else {
+                        continue;
+                    };
+                    let grant = |tickets| {
+                        let fate = self.held.entry(id).or_default().clone();
+                        Granted {
+                            tickets,
+                            trust: self.trust.clone(),
+                            fate,
+                        }
+                    };
+                    _ = caller.send(decision.map(|tickets| tickets.map(grant)));
+                }
+                Event::Broken(id) => {
+                    tracing::warn!("{}", Error::lost(Loss::Broken));
+                    self.held.remove(&id).map(|fate| fate.lose(Loss::Broken));
+                }
+                Event::Released(id, outcome) => {
+                    _ = self
+                        .releasing
+                        .remove(&id)
+                        .map(|caller| caller.send(outcome))
+                }
+                Event::Settled(id) => self
+                    .settling
+                    .remove(&id)
+                    .into_iter()
+                    .flatten()
+                    .for_each(|caller| _ = caller.send(())),
+                Event::Opened(until) => self.trust = Arc::new(Trust::new(until)),
+                Event::Renewed(until) if self.trust.extend(until) => {
+                    metrics::counter!("mylock_renewals_total").increment(1)
+                }
+                // A guard may have seen trust end, an instant before the reply was read.
+                Event::Renewed(_) => self.engine.distrust(),
+                Event::Ended(loss) => self.lose_all(loss),
+            }
+        }
+    }
+
+    fn lose_all(&mut self, loss: Loss) {
+        if !self.held.is_empty() && loss != Loss::Closed {
+            tracing::warn!(locks = self.held.len(), "{}", Error::lost(loss));
+        }
+        for (_, fate) in self.held.drain() {
+            fate.lose(loss);
+        }
+    }
+}
+
+impl Drop for State<'_> {
+    /// However the thread ends, nobody is left waiting for news of a lock that is not renewed.
+    fn drop(&mut self) {
+        self.lose_all(Loss::Closed);
+    }
+}

@@ -1,0 +1,268 @@
+//! The main connection: opened when needed, thrown away after any failure, and never without a deadline.
+
+use std::cell::{Cell, RefCell};
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::{Mutex, watch};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Options, Profile};
+use crate::config::Config;
+use crate::error::{Error, ErrorKind, Result};
+use crate::proto::{Engine, PATIENCE};
+use crate::store::Store;
+use crate::store::mysql::Server;
+
+const DEFAULT_TTL: Duration = Duration::from_secs(30);
+/// How often a client on a later Galera node looks for an earlier one.
+const HOMING: Duration = Duration::from_secs(1);
+
+pub(crate) struct Link {
+    pub profile: Profile,
+    config: Config,
+    installation: Option<String>,
+    store: Mutex<Option<Store>>,
+    /// Tasks take turns here first, so that a call waits for at most one of them.
+    turn: Mutex<()>,
+    /// Which of the URL's hosts was last connected to, and whether it is a Galera node.
+    host: Cell<(usize, bool)>,
+    timeouts: Cell<u32>,
+    /// The last failure that was logged, so that an outage is reported once.
+    reported: RefCell<Option<String>>,
+    closing: watch::Sender<bool>,
+}
+
+impl Link {
+    pub(super) async fn connect(
+        Options {
+            config,
+            ttl,
+            holder,
+            handoff,
+        }: Options,
+    ) -> Result<Self> {
+        let mut store = unless_it_panics(Store::connect(&config, None, PATIENCE)).await?;
+        let max_ttl = store.max_ttl();
+        let ttl = ttl.unwrap_or(DEFAULT_TTL.min(max_ttl));
+        if ttl > max_ttl {
+            store.close().await;
+            return Err(Error::invalid(format!(
+                "a TTL of {ttl:?} is over this installation's max_ttl of {max_ttl:?}; shorten it, or raise the cap with \
+                 `mylock init --max-ttl`, at the price of a longer pause after a failover"
+            )));
+        }
+        let server = store.as_mysql();
+        let mut link = Self {
+            profile: Profile {
+                ttl,
+                holder,
+                handoff,
+                database: server
+                    .as_ref()
+                    .map(|server| server.session.database.clone()),
+            },
+            installation: server.map(|server| server.settings.installation.clone()),
+            config,
+            store: Mutex::new(None),
+            turn: Mutex::new(()),
+            host: Cell::default(),
+            timeouts: Cell::new(0),
+            reported: RefCell::new(None),
+            closing: watch::Sender::new(false),
+        };
+        *link.store.get_mut() = Some(link.adopt(store));
+        Ok(link)
+    }
+
+    fn adopt(&self, mut store: Store) -> Store {
+        if let Some(server) = store.as_mysql() {
+            self.host.set((server.session.host, server.is_galera()));
+            tracing::info!(server = %server.session.place, version = ?server.session.version, "connected");
+        }
+        store
+    }
+
+    /// Short enough to leave time for another try within the TTL. It grows while it is too short.
+    fn deadline(&self) -> Duration {
+        (self.profile.ttl / 4).clamp(Duration::from_millis(500), Duration::from_secs(2))
+            * (1 << self.timeouts.get().min(3))
+    }
+
+    /// One try, at once. After a failure, `work` may or may not have been applied.
+    pub(super) async fn attempt<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Store) -> Result<T>,
+    ) -> Result<T> {
+        let mut slot = self.store.lock().await;
+        let result = unless_it_panics(async {
+            let mut store = match slot.take() {
+                Some(store) => store,
+                None => self.reconnect().await?,
+            };
+            if store.as_mysql().is_none() {
+                // SQLite has its own timeout, and a database in memory must not be reopened.
+                return work(slot.insert(store)).await;
+            }
+            let Ok(result) = timeout(self.deadline(), work(&mut store)).await else {
+                self.timeouts.set(self.timeouts.get().saturating_add(1));
+                return Err(Error::unanswered());
+            };
+            let value = result?;
+            self.timeouts
+                .set(self.timeouts.get().min(3).saturating_sub(1));
+            *slot = Some(store);
+            Ok(value)
+        })
+        .await;
+        let failure = result.as_ref().err().map(Error::to_string);
+        if let Some(failure) = failure
+            .as_ref()
+            .filter(|failure| self.reported.borrow().as_ref() != Some(failure))
+        {
+            tracing::warn!("{failure}");
+        }
+        self.reported.replace(failure);
+        result
+    }
+
+    async fn reconnect(&self) -> Result<Store> {
+        let (limit, started) = ((self.deadline() * 2).min(PATIENCE), Instant::now());
+        let store = Store::connect(&self.config, self.installation.as_deref(), limit).await;
+        if store.is_err() && started.elapsed() >= limit {
+            self.timeouts.set(self.timeouts.get().saturating_add(1));
+        }
+        store.map(|store| self.adopt(store))
+    }
+
+    /// Runs `work`, which must be safe to repeat, and rides out a short outage.
+    pub async fn persist<T>(&self, work: impl AsyncFn(&mut Store) -> Result<T>) -> Result<T> {
+        let give_up = Instant::now() + PATIENCE;
+        let mut failures = 0;
+        loop {
+            let turn = self.turn.lock().await;
+            // A backlog that built up behind an outage fails together, not one timeout each.
+            if Instant::now() >= give_up
+                && let Some(failure) = self.reported.borrow().as_deref()
+            {
+                return Err(Error::unavailable(failure));
+            }
+            let result = self.attempt(&work).await;
+            drop(turn);
+            failures += 1;
+            match result {
+                Err(error) if error.is_transient() && Instant::now() < give_up => {
+                    self.until_closed(sleep(Engine::backoff(failures)))
+                        .await
+                        .map_err(|_| error)?;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// A connection besides the main one, to whichever host takes writes now.
+    pub(super) async fn connect_apart(&self) -> Result<Server> {
+        match (&self.config, &self.installation) {
+            (Config::MySql(config), Some(installation)) => {
+                unless_it_panics(crate::store::mysql::find_writer(
+                    config,
+                    Some(installation),
+                    PATIENCE,
+                ))
+                .await
+            }
+            _ => Err(Error::new(
+                ErrorKind::Unsupported,
+                "the embedded store has no advisory locks; use a mutex",
+            )),
+        }
+    }
+
+    /// A connection besides the main one, to host number `host`.
+    pub(super) async fn connect_to(&self, host: usize) -> Option<Server> {
+        let (Config::MySql(config), Some(installation)) = (&self.config, &self.installation) else {
+            return None;
+        };
+        timeout(
+            PATIENCE,
+            unless_it_panics(Server::connect(config, host, installation)),
+        )
+        .await
+        .ok()?
+        .ok()
+    }
+
+    pub(super) fn host(&self) -> usize {
+        self.host.get().0
+    }
+
+    /// How many spare connections there may be.
+    pub(super) fn most_spares(&self) -> usize {
+        match &self.config {
+            Config::MySql(config) => config.max_connections - 1,
+            Config::Sqlite(_) => 0,
+        }
+    }
+
+    /// On Galera, moves back to the first host that takes writes, so that all clients share one.
+    pub(super) async fn keep_homing(&self) {
+        if !matches!(&self.config, Config::MySql(config) if config.hosts.len() > 1) {
+            return;
+        }
+        loop {
+            sleep(HOMING).await;
+            let (current, true) = self.host.get() else {
+                continue;
+            };
+            for host in 0..current {
+                let Some(server) = self.connect_to(host).await else {
+                    continue;
+                };
+                let old = self
+                    .store
+                    .lock()
+                    .await
+                    .replace(self.adopt(Store::MySql(server)));
+                if let Some(old) = old {
+                    _ = timeout(HOMING, old.close()).await;
+                }
+                break;
+            }
+        }
+    }
+
+    /// Runs `work`, unless the client is closed first.
+    pub async fn until_closed<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let mut closing = self.closing.subscribe();
+        tokio::select! {
+            biased;
+            _ = closing.wait_for(|closing| *closing) => Err(Error::closed()),
+            value = work => Ok(value),
+        }
+    }
+
+    pub(super) fn start_closing(&self) {
+        self.closing.send_replace(true);
+    }
+
+    pub(super) async fn close(&self) {
+        if let Some(store) = self.store.lock().await.take() {
+            _ = timeout(self.deadline(), store.close()).await;
+        }
+    }
+}
+
+/// The driver indexes into packets without checking, so a garbled reply can make it panic.
+pub(super) async fn unless_it_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let garbled = |_| {
+        Err(Error::unavailable(
+            "the server's reply could not be read; check that the URL names a MySQL server",
+        ))
+    };
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(garbled)
+}

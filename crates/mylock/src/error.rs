@@ -1,0 +1,132 @@
+//! The one error type, and the reasons for which a lock is lost.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, with a message that names the cause and the next step. It never holds a password.
+///
+/// A busy lock is not an error: the methods that can give up return `None`.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    loss: Option<Loss>,
+    message: Arc<str>,
+}
+
+/// What a caller can branch on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A name, duration, limit, URL or other argument is not acceptable.
+    InvalidInput,
+    /// The database cannot be reached, cannot take writes, or is in its failover pause.
+    Unavailable,
+    /// Waiting would never end.
+    Deadlock,
+    /// Locks are held, so the schema cannot be removed.
+    Busy,
+    /// The lock was lost, or the token does not hold it. [`Error::loss`] may say why.
+    Lost,
+    /// The database refused the account, or the account lacks a privilege.
+    AccessDenied,
+    /// The schema is missing, unfinished or too new.
+    Schema,
+    /// The server, or the embedded store, cannot do this.
+    Unsupported,
+    /// The client has been closed.
+    Closed,
+}
+
+/// Why a guard no longer holds its lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Loss {
+    /// The lease could not be renewed in time.
+    Expired,
+    /// Someone broke the lock.
+    Broken,
+    /// The database lost commits, in a failover or a restore.
+    Forgotten,
+    /// An advisory lock's connection ended, or its server stopped taking writes.
+    Disconnected,
+    /// The client was closed.
+    Closed,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<Arc<str>>) -> Self {
+        Self {
+            kind,
+            loss: None,
+            message: message.into(),
+        }
+    }
+
+    pub(crate) fn invalid(message: impl Into<Arc<str>>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    pub(crate) fn unavailable(message: impl Into<Arc<str>>) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) fn lost(loss: Loss) -> Self {
+        let message = format!("the lock was lost: {loss}; stop the work that it guards");
+        Self {
+            loss: Some(loss),
+            ..Self::new(ErrorKind::Lost, message)
+        }
+    }
+
+    pub(crate) fn closed() -> Self {
+        Self::new(ErrorKind::Closed, "the client is closed; connect a new one")
+    }
+
+    pub(crate) fn unanswered() -> Self {
+        Self::unavailable("the database did not answer in time; check the server and the network")
+    }
+
+    /// What kind of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Why the lock was lost, if that is what happened and the reason is known.
+    pub fn loss(&self) -> Option<Loss> {
+        self.loss
+    }
+
+    /// Whether trying again, with nothing changed, might work.
+    pub(crate) fn is_transient(&self) -> bool {
+        self.kind == ErrorKind::Unavailable
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.kind, self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Expired => "its lease could not be renewed in time",
+            Self::Broken => "someone broke it",
+            Self::Forgotten => "the database lost commits in a failover or a restore",
+            Self::Disconnected => "its connection to a writable server ended",
+            Self::Closed => "its client was closed",
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! [`Guard`]: a held lease lock, of any kind.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{join_all, select_all};
+
+use crate::client::Client;
+use crate::driver::Grant;
+use crate::error::{Loss, Result};
+use crate::proto::{Name, Ticket};
+
+/// A held lock. It is renewed in the background, and released when dropped.
+///
+/// A lock can be lost while its guard lives: when the database is out of reach for most of the
+/// TTL, or someone breaks it. The guard knows before anyone else can be granted the lock (G2). A
+/// frozen process can still wake and act before it looks, so pass the [`token`](Self::token) to
+/// what the lock protects, or write under a [`fence`](Self::fence).
+///
+/// ```
+/// # #[tokio::main] async fn main() -> mylock::Result<()> {
+/// # let client = mylock::Client::connect("sqlite::memory:").await?;
+/// # async fn work(_token: u64) {}
+/// let guard = client.mutex("report").lock().await?;
+/// tokio::select! {
+///     () = work(guard.token()) => {}
+///     why = guard.lost() => eprintln!("stopped: {why}"),
+/// }
+/// guard.release().await?;
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+#[must_use = "the lock is released when the guard is dropped"]
+pub struct Guard {
+    /// More than one only where an owner has re-entered some of the names.
+    pub(crate) grants: Vec<Arc<Grant>>,
+    /// In the caller's order, and never empty.
+    pub(crate) claims: Vec<(Name, Ticket)>,
+    /// Last, so that the releases are sent before the client ends.
+    pub(crate) client: Client,
+}
+
+impl Guard {
+    /// The lock's name; the first, if it has several.
+    pub fn name(&self) -> &str {
+        &self.claims[0].0
+    }
+
+    /// The fencing token of [`name`](Self::name). Each exclusive grant of a name has a larger
+    /// token than every grant before it (G3). Tokens fit in 53 bits.
+    pub fn token(&self) -> u64 {
+        self.claims[0].1
+    }
+
+    /// The token of one of the guard's names.
+    pub fn token_of(&self, name: &str) -> Option<u64> {
+        self.tokens()
+            .find_map(|(own, token)| (own == name).then_some(token))
+    }
+
+    /// Each name with its token, in the order given.
+    pub fn tokens(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.claims.iter().map(|(name, token)| (&**name, *token))
+    }
+
+    /// Whether the lock can still be trusted. It reads a local clock, and makes no round trip.
+    ///
+    /// # Errors
+    ///
+    /// [`Lost`](crate::ErrorKind::Lost) if not. A lost guard never revives.
+    pub fn check(&self) -> Result<()> {
+        self.grants
+            .iter()
+            .try_for_each(|grant| grant.check().map(drop))
+    }
+
+    /// How much longer the lock is trusted if no renewal gets through. Zero once it is lost.
+    ///
+    /// Nobody else is granted the lock within that time, unless it is released, broken with
+    /// [`now`](crate::Break::now), or its client is closed.
+    pub fn trusted_for(&self) -> Duration {
+        self.grants
+            .iter()
+            .map(|grant| grant.check().unwrap_or_default())
+            .min()
+            .unwrap_or_default()
+    }
+
+    /// Waits until the lock is lost, and says why. A late caller gets the same answer.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future changes nothing.
+    pub async fn lost(&self) -> Loss {
+        select_all(self.grants.iter().map(|grant| Box::pin(grant.lost())))
+            .await
+            .0
+    }
+
+    /// Releases the lock, and waits until the database has recorded that. Dropping the guard
+    /// releases too, without waiting. An open fenced transaction keeps the lock until it ends.
+    ///
+    /// # Errors
+    ///
+    /// [`Lost`](crate::ErrorKind::Lost) if the lock was no longer held; a later holder is left
+    /// alone (G8). [`Unavailable`](crate::ErrorKind::Unavailable) if it was held to the end but the
+    /// database could not be told in time; the client keeps trying.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future still releases.
+    pub async fn release(mut self) -> Result<()> {
+        let held = self.check();
+        held.and(release_all(std::mem::take(&mut self.grants)).await)
+    }
+
+    /// One statement that fences a transaction, for drivers other than sqlx. Run it first in the
+    /// transaction, on any database of the locks' server. It does what [`fence`](Self::fence) does,
+    /// and raises error 30076 where that would fail.
+    ///
+    /// # Errors
+    ///
+    /// [`Lost`](crate::ErrorKind::Lost), or [`Unsupported`](crate::ErrorKind::Unsupported) on the
+    /// embedded store.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future changes nothing.
+    pub async fn fence_sql(&self) -> Result<String> {
+        let statement = self
+            .client
+            .fence_statement(&self.tokens().collect::<Vec<_>>())?;
+        if self.client.driver.profile.handoff {
+            join_all(self.grants.iter().map(|grant| grant.settle())).await;
+        }
+        self.check().map(|()| statement)
+    }
+}
+
+/// Releases the grants that no other guard of the same owner shares.
+pub(crate) async fn release_all(grants: Vec<Arc<Grant>>) -> Result<()> {
+    let releases: Vec<_> = grants
+        .into_iter()
+        .filter_map(Arc::into_inner)
+        .map(Grant::release)
+        .collect();
+    join_all(releases).await.into_iter().collect()
+}

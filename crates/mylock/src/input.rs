@@ -1,0 +1,77 @@
+//! Names, labels and durations, checked once at the edge. Too much is refused, never cut (G9).
+
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+
+/// The most names that one request can lock.
+pub const MAX_NAMES: usize = 1000;
+
+const MAX_NAME_BYTES: usize = 512;
+const MAX_HOLDER_CHARS: usize = 255;
+const MAX_VALUE_BYTES: usize = 4096;
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Checks that `name` can name a lock: 1 to 512 bytes.
+///
+/// Every method that takes a name checks it too. This is for refusing one before connecting.
+///
+/// ```
+/// assert!(mylock::validate_name("invoice/42").is_ok());
+/// assert!(mylock::validate_name("").is_err());
+/// ```
+///
+/// # Errors
+///
+/// [`InvalidInput`](crate::ErrorKind::InvalidInput) if it cannot.
+pub fn validate_name(name: &str) -> Result<()> {
+    let bytes = name.len();
+    require((1..=MAX_NAME_BYTES).contains(&bytes), || {
+        format!(
+            "a lock's name must be 1 to {MAX_NAME_BYTES} bytes, and this one is {bytes}; choose another"
+        )
+    })
+}
+
+pub(crate) fn validate_holder(holder: &str) -> Result<()> {
+    let chars = holder.chars().count();
+    require((1..=MAX_HOLDER_CHARS).contains(&chars), || {
+        format!(
+            "a holder label must be 1 to {MAX_HOLDER_CHARS} characters, and this one is {chars}; choose another"
+        )
+    })
+}
+
+pub(crate) fn validate_value(value: &str) -> Result<()> {
+    let bytes = value.len();
+    require(bytes <= MAX_VALUE_BYTES, || {
+        format!(
+            "a leader's value can be at most {MAX_VALUE_BYTES} bytes, and this one is {bytes}; shorten it"
+        )
+    })
+}
+
+/// For a lease's TTL, and for the installation's cap on it.
+pub(crate) fn validate_lease_ttl(what: &str, ttl: Duration) -> Result<()> {
+    require((Duration::from_secs(1)..=DAY).contains(&ttl), || {
+        format!(
+            "{what} must be from 1s to a day, not {ttl:?}; for longer, use a detached lock or a minimum hold"
+        )
+    })
+}
+
+/// For a detached lock's TTL, and for a minimum hold.
+pub(crate) fn validate_span(what: &str, span: Duration) -> Result<()> {
+    require(
+        (Duration::from_millis(1)..=DAY * 3650).contains(&span),
+        || format!("{what} must be from 1ms to ten years, not {span:?}; choose another"),
+    )
+}
+
+pub(crate) fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::invalid(message()))
+    }
+}

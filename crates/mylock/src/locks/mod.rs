@@ -1,0 +1,83 @@
+//! The kinds of lease lock. Each only chooses names and a limit for the one queue.
+
+/// The three ways to ask for a lock. `$recipe` makes the [`Recipe`](recipe::Recipe) from `$face`.
+macro_rules! ways_to_lock {
+    ($what:literal: $wait:ident, $try:ident, $try_for:ident; |$face:ident| $recipe:expr) => {
+        #[doc = concat!("Waits for ", $what, ", in turn (G5), for as long as it takes. It rides out outages.")]
+        ///
+        /// # Errors
+        ///
+        /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad name or limit,
+        /// [`Deadlock`](crate::ErrorKind::Deadlock) for an [`Owner`](crate::Owner) whose wait would
+        /// never end, [`Lost`](crate::ErrorKind::Lost) if the waiting claim is broken, and any
+        /// failure that waiting cannot mend.
+        ///
+        /// # Cancel safety
+        ///
+        /// Dropping the future withdraws the claim, even one that was just granted (G7). A later
+        /// call starts at the back of the queue.
+        pub async fn $wait(&self) -> crate::Result<crate::Guard> {
+            let $face = self;
+            $recipe.wait().await
+        }
+
+        #[doc = concat!("Takes ", $what, " if that needs no waiting. `None` means that someone else has a claim ahead.")]
+        ///
+        /// # Errors
+        ///
+        #[doc = concat!("As for [`", stringify!($wait), "`](Self::", stringify!($wait), "), and")]
+        /// [`Unavailable`](crate::ErrorKind::Unavailable) if the database cannot be reached for five
+        /// seconds or is in its failover pause. A failure is never reported as `None` (G8).
+        ///
+        /// # Cancel safety
+        ///
+        /// Dropping the future withdraws the claim (G7).
+        pub async fn $try(&self) -> crate::Result<Option<crate::Guard>> {
+            self.$try_for(std::time::Duration::ZERO).await
+        }
+
+        #[doc = concat!("Waits up to `wait` for ", $what, ". `None` means that someone else still has a claim ahead.")]
+        ///
+        /// # Errors
+        ///
+        #[doc = concat!("As for [`", stringify!($wait), "`](Self::", stringify!($wait), "), and")]
+        /// [`Unavailable`](crate::ErrorKind::Unavailable) if the wait ends during an outage or the
+        /// failover pause. Finding that out can take a few seconds more.
+        ///
+        /// # Cancel safety
+        ///
+        /// Dropping the future withdraws the claim (G7).
+        pub async fn $try_for(&self, wait: std::time::Duration) -> crate::Result<Option<crate::Guard>> {
+            let $face = self;
+            $recipe.wait_for(wait).await
+        }
+    };
+}
+
+macro_rules! min_hold {
+    () => {
+        /// Keeps the lock until `hold` after its grant, even if it is released or its holder dies
+        /// sooner. With a try, a job that is scheduled on every host then runs once per period.
+        ///
+        /// `hold` may exceed the TTL. It does not delay the release's return.
+        pub fn min_hold(mut self, hold: std::time::Duration) -> Self {
+            self.recipe.min_hold = Some(hold).filter(|hold| !hold.is_zero());
+            self
+        }
+    };
+}
+
+mod election;
+mod multi;
+mod mutex;
+mod owner;
+pub(crate) mod recipe;
+mod rwlock;
+mod semaphore;
+
+pub use election::{Election, Leader, Observer};
+pub use multi::Multi;
+pub use mutex::Mutex;
+pub use owner::Owner;
+pub use rwlock::RwLock;
+pub use semaphore::Semaphore;

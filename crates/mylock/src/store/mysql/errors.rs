@@ -1,0 +1,100 @@
+//! Sorts the server's errors into kinds. What is not known to be permanent counts as an outage.
+
+use std::fmt::Display;
+
+use sqlx::mysql::MySqlDatabaseError;
+
+use crate::error::{Error, ErrorKind};
+
+pub(crate) fn classify(error: &sqlx::Error, place: &str, database: &str) -> Error {
+    let Some(reply) = error
+        .as_database_error()
+        .and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>())
+    else {
+        return match error {
+            sqlx::Error::Configuration(cause) => {
+                Error::invalid(format!("{cause}; check the URL's ssl-* files"))
+            }
+            sqlx::Error::Tls(cause) => tls_failure(place, cause),
+            // rustls reports a refused certificate through the socket.
+            sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
+                tls_failure(place, cause)
+            }
+            sqlx::Error::Io(cause) => Error::unavailable(format!(
+                "cannot reach {place}: {cause}; check the URL, and that the server is up"
+            )),
+            other => Error::unavailable(format!(
+                "cannot talk to {place}: {other}; check the URL and the server"
+            )),
+        };
+    };
+    let said = reply.message();
+    let ours = said.strip_prefix("mylock: ").unwrap_or(said);
+    let (kind, message) = match reply.number() {
+        30064 => (ErrorKind::InvalidInput, ours.to_owned()),
+        30069 => (ErrorKind::Unavailable, format!("{place}: {ours}")),
+        30076 => (ErrorKind::Lost, ours.to_owned()),
+        30078 => (ErrorKind::Schema, format!("{place}: {ours}")),
+        // No such table, or no such procedure.
+        1146 | 1305 => return no_schema(database),
+        1049 => (
+            ErrorKind::Schema,
+            format!(
+                "{place} has no database {database:?}; check the URL, or create it and run `mylock init`"
+            ),
+        ),
+        1054 | 1318 => (
+            ErrorKind::Schema,
+            format!(
+                "the mylock schema in {database:?} is not usable: {said}; upgrade mylock, or run `mylock init`"
+            ),
+        ),
+        1045 | 1130 | 1698 | 1820 | 1862 | 3118 | 3159 | 4151 => (
+            ErrorKind::AccessDenied,
+            format!(
+                "{place} refused the login: {said}; check the user, the password and its percent-encoding, and ssl-mode"
+            ),
+        ),
+        1044 | 1142 | 1143 | 1227 | 1370 => (
+            ErrorKind::AccessDenied,
+            format!(
+                "{place}: {said}; `mylock init` needs a privileged account, and `mylock init --print-grants` shows what the rest needs"
+            ),
+        ),
+        1665 => (
+            ErrorKind::Unsupported,
+            format!("{place} has binlog_format=STATEMENT; set it to ROW or MIXED"),
+        ),
+        1290 | 1792 | 1836 => (
+            ErrorKind::Unavailable,
+            format!("{place} is read-only ({said}); connect to the primary"),
+        ),
+        number => (
+            ErrorKind::Unavailable,
+            format!("{place} failed with error {number}: {said}; check the server"),
+        ),
+    };
+    Error::new(kind, message)
+}
+
+fn tls_failure(place: &str, cause: impl Display) -> Error {
+    Error::unavailable(format!(
+        "TLS with {place} failed: {cause}; check ssl-mode, ssl-ca and the server's certificate"
+    ))
+}
+
+pub(super) fn no_schema(database: &str) -> Error {
+    let message = format!(
+        "database {database:?} has no mylock schema; check the URL, or run `mylock init` to install it"
+    );
+    Error::new(ErrorKind::Schema, message)
+}
+
+pub(super) fn malformed(cause: impl Display) -> Error {
+    Error::new(
+        ErrorKind::Schema,
+        format!(
+            "the server's reply makes no sense ({cause}); check that mylock's procedures are unchanged"
+        ),
+    )
+}

@@ -1,0 +1,175 @@
+//! Finds the one of a URL's hosts that takes writes.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Server, Session, Settings};
+use crate::config::MySqlConfig;
+use crate::error::{Error, ErrorKind, Result};
+
+/// How long a hung host can hold up one that has answered.
+const STRAGGLERS: Duration = Duration::from_millis(500);
+
+struct Probe<T> {
+    /// Known even of a host that does not take writes.
+    installation: Option<String>,
+    outcome: Result<T>,
+}
+
+/// The first host in the URL that can grant.
+pub(crate) async fn find_writer(
+    config: &MySqlConfig,
+    installation: Option<&str>,
+    timeout: Duration,
+) -> Result<Server> {
+    let admit = async |session: Session, settings: Result<Settings>| {
+        session.require_usable()?;
+        let settings = settings?;
+        if let Some(installation) = installation {
+            settings.require_installation(installation, &session.place)?;
+        }
+        session.admit(settings).await
+    };
+    let mut servers = survey(config, installation.is_none(), timeout, admit).await?;
+    // If servers that share no commits both take writes, every client must pick the same: the one
+    // that last took over.
+    servers.sort_by_key(|server| {
+        (
+            std::cmp::Reverse(server.settings.ticket_floor),
+            server.moved,
+        )
+    });
+    for other in servers.split_off(1) {
+        other.close().await;
+    }
+    Ok(servers.remove(0))
+}
+
+/// The host to install on or examine. It is one that takes writes and has the schema, if any is.
+pub(crate) async fn find_any(config: &MySqlConfig, timeout: Duration) -> Result<Session> {
+    let rank = async |session: Session, settings: Result<Settings>| {
+        Ok(((session.read_only, settings.is_err()), session))
+    };
+    let mut sessions = survey(config, true, timeout, rank).await?;
+    sessions.sort_by_key(|(rank, _)| *rank);
+    for (_, other) in sessions.split_off(1) {
+        other.close().await;
+    }
+    Ok(sessions.remove(0).1)
+}
+
+/// Asks every host at once. Returns, in the URL's order, what `admit` made of them: at least one.
+async fn survey<T>(
+    config: &MySqlConfig,
+    must_agree: bool,
+    timeout: Duration,
+    admit: impl AsyncFn(Session, Result<Settings>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let hosts = 0..config.hosts.len();
+    let silence = |host| {
+        Error::unavailable(format!(
+            "{} did not answer in time; check the server and the network",
+            config.place(host)
+        ))
+    };
+    let mut probes: Vec<_> = hosts
+        .clone()
+        .map(|host| Probe {
+            installation: None,
+            outcome: Err(silence(host)),
+        })
+        .collect();
+    let probe = async |host| match Session::open(config, host).await {
+        Ok(mut session) => {
+            let settings = session.settings().await;
+            let installation = settings
+                .as_ref()
+                .ok()
+                .map(|settings| settings.installation.clone());
+            (
+                host,
+                Probe {
+                    installation,
+                    outcome: admit(session, settings).await,
+                },
+            )
+        }
+        Err(error) => (
+            host,
+            Probe {
+                installation: None,
+                outcome: Err(error),
+            },
+        ),
+    };
+    let mut pending: FuturesUnordered<_> = hosts.map(&probe).collect();
+    let mut deadline = Instant::now() + timeout;
+    while let Ok(Some((host, probe))) = timeout_at(deadline, pending.next()).await {
+        if probe.outcome.is_ok() && probe.installation.is_some() {
+            deadline = deadline.min(Instant::now() + STRAGGLERS);
+        }
+        probes[host] = probe;
+    }
+    if must_agree {
+        require_one_installation(config, &probes)?;
+    }
+    let (mut admitted, mut errors) = (Vec::new(), Vec::new());
+    for probe in probes {
+        match probe.outcome {
+            Ok(value) => admitted.push(value),
+            Err(error) => errors.push(error),
+        }
+    }
+    if admitted.is_empty() {
+        Err(explain(errors))
+    } else {
+        Ok(admitted)
+    }
+}
+
+fn require_one_installation<T>(config: &MySqlConfig, probes: &[Probe<T>]) -> Result<()> {
+    let known = probes
+        .iter()
+        .enumerate()
+        .filter_map(|(host, probe)| Some((host, probe.installation.as_deref()?)));
+    let known: Vec<_> = known.collect();
+    if known.windows(2).all(|pair| pair[0].1 == pair[1].1) {
+        return Ok(());
+    }
+    let hosts: Vec<_> = known
+        .iter()
+        .map(|(host, id)| format!("{} has {id}", config.place(*host)))
+        .collect();
+    let message = format!(
+        "the URL's hosts have different installations of mylock ({}); list only servers that replicate each other",
+        hosts.join(", ")
+    );
+    Err(Error::new(ErrorKind::Schema, message))
+}
+
+/// Says which host was what. While any of them might come back, this is an outage.
+fn explain(mut errors: Vec<Error>) -> Error {
+    if errors.len() == 1 {
+        return errors.remove(0);
+    }
+    let kind = errors
+        .iter()
+        .find(|error| error.is_transient())
+        .or(errors.first())
+        .map_or(ErrorKind::Unavailable, Error::kind);
+    let hosts: Vec<_> = errors
+        .iter()
+        .enumerate()
+        .map(|(host, error)| format!("({}) {error}", host + 1))
+        .collect();
+    Error::new(
+        kind,
+        format!(
+            "none of the URL's hosts can grant locks: {}",
+            hosts.join(" ")
+        ),
+    )
+}

@@ -1,0 +1,192 @@
+//! One connection, set up so that the server's global settings make no difference.
+
+use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, Row};
+use url::Host;
+
+use super::errors::{classify, malformed};
+use super::sql;
+use crate::config::{MySqlConfig, Password, SslMode};
+use crate::error::{Error, ErrorKind, Result};
+
+pub(crate) struct Session {
+    pub(super) connection: MySqlConnection,
+    /// Which of the URL's hosts this is.
+    pub host: usize,
+    pub place: String,
+    pub database: String,
+    pub version: String,
+    pub read_only: bool,
+    pub logs_statements: bool,
+}
+
+impl Session {
+    pub async fn open(config: &MySqlConfig, host: usize) -> Result<Self> {
+        let place = config.place(host);
+        let options = options(config, host)?;
+        let mut connection = options.connect().await;
+        if connection.is_err() && config.socket.is_some() && config.ssl_mode == SslMode::Disabled {
+            // On a socket, sqlx can only make an account's first caching_sha2_password login under TLS.
+            connection = options.ssl_mode(MySqlSslMode::Preferred).connect().await;
+        }
+        let mut session = Self {
+            connection: connection.map_err(|error| classify(&error, &place, &config.database))?,
+            host,
+            place,
+            database: config.database.clone(),
+            version: String::new(),
+            read_only: false,
+            logs_statements: false,
+        };
+        let row = session.one(sql("session")).await?;
+        (session.version, session.database) = (text(&row, 0)?, text(&row, 1)?);
+        (session.read_only, session.logs_statements) =
+            (number(&row, 2)? != 0, number(&row, 3)? != 0);
+        Ok(session)
+    }
+
+    pub fn is_mariadb(&self) -> bool {
+        self.version.contains("MariaDB")
+    }
+
+    pub fn is_supported(&self) -> bool {
+        let mut parts = self
+            .version
+            .split(['.', '-'])
+            .map(|part| part.parse().unwrap_or(0u32));
+        (parts.next(), parts.next())
+            >= if self.is_mariadb() {
+                (Some(10), Some(11))
+            } else {
+                (Some(8), Some(0))
+            }
+    }
+
+    /// Fails unless the protocol can run here.
+    pub fn require_usable(&self) -> Result<()> {
+        let Self { place, version, .. } = self;
+        let (kind, message) = if !self.is_supported() {
+            (
+                ErrorKind::Unsupported,
+                format!(
+                    "{place} runs version {version}; mylock needs MySQL 8.0 or MariaDB 10.11, or later"
+                ),
+            )
+        } else if self.read_only {
+            (
+                ErrorKind::Unavailable,
+                format!("{place} is read-only; connect to the primary"),
+            )
+        } else if self.logs_statements {
+            (
+                ErrorKind::Unsupported,
+                format!(
+                    "{place} has binlog_format=STATEMENT, which rules out READ COMMITTED; set it to ROW or MIXED"
+                ),
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(kind, message))
+    }
+
+    /// Runs statements in which users' text appears only in hex, and reads to the end: an error
+    /// can follow the rows.
+    pub(super) async fn run(&mut self, statements: impl Into<String>) -> Result<Vec<MySqlRow>> {
+        let rows = sqlx::raw_sql(AssertSqlSafe(statements.into()))
+            .fetch_all(&mut self.connection)
+            .await;
+        rows.map_err(|error| self.explain(&error))
+    }
+
+    pub(super) async fn one(&mut self, statements: impl Into<String>) -> Result<MySqlRow> {
+        self.run(statements)
+            .await?
+            .pop()
+            .ok_or_else(|| malformed("no row"))
+    }
+
+    pub(super) fn explain(&self, error: &sqlx::Error) -> Error {
+        classify(error, &self.place, &self.database)
+    }
+
+    pub async fn close(self) {
+        // A goodbye only keeps a warning out of the server's log.
+        _ = self.connection.close().await;
+    }
+}
+
+pub(super) fn number(row: &MySqlRow, column: usize) -> Result<i64> {
+    row.try_get_unchecked(column).map_err(malformed)
+}
+
+pub(super) fn text(row: &MySqlRow, column: usize) -> Result<String> {
+    let bytes: Option<&[u8]> = row.try_get_unchecked(column).map_err(malformed)?;
+    Ok(String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned())
+}
+
+/// Files are read anew for each connection, so that passwords and certificates can be rotated.
+fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOptions> {
+    let mut options = MySqlConnectOptions::new()
+        .username(&config.user)
+        .database(&config.database)
+        .set_names(false)
+        .timezone(None)
+        .pipes_as_concat(false)
+        .no_engine_substitution(false)
+        .disable_statement_logging()
+        .ssl_mode(match config.ssl_mode {
+            SslMode::Disabled => MySqlSslMode::Disabled,
+            SslMode::Preferred => MySqlSslMode::Preferred,
+            SslMode::Required => MySqlSslMode::Required,
+            SslMode::VerifyCa => MySqlSslMode::VerifyCa,
+            SslMode::VerifyIdentity => MySqlSslMode::VerifyIdentity,
+        });
+    if let Some(address) = config.hosts.get(host) {
+        let name = match &address.host {
+            Host::Ipv6(ip) => ip.to_string(),
+            other => other.to_string(),
+        };
+        options = options.host(&name).port(address.port);
+    }
+    if let Some(socket) = &config.socket {
+        options = options.socket(socket);
+    }
+    match &config.password {
+        Some(Password::Text(password)) => options = options.password(password),
+        Some(Password::File(path)) => {
+            let text = read("password-file", path)?;
+            options = options.password(
+                text.trim_start_matches('\u{feff}')
+                    .lines()
+                    .next()
+                    .unwrap_or_default(),
+            );
+        }
+        None => {}
+    }
+    if let Some(path) = &config.ssl_ca {
+        options = options.ssl_ca_from_pem(read("ssl-ca", path)?.into());
+    }
+    if let (Some(cert), Some(key)) = (&config.ssl_cert, &config.ssl_key) {
+        options = options
+            .ssl_client_cert_from_pem(read("ssl-cert", cert)?)
+            .ssl_client_key_from_pem(read("ssl-key", key)?);
+    }
+    Ok(options)
+}
+
+fn read(option: &str, path: &std::path::Path) -> Result<String> {
+    use std::io::Read;
+    const MOST_BYTES: u64 = 4 << 20;
+    let text = std::fs::File::open(path)
+        .and_then(|file| std::io::read_to_string(file.take(MOST_BYTES + 1)));
+    let cause = match text {
+        Ok(text) if text.len() as u64 <= MOST_BYTES => return Ok(text),
+        Ok(_) => "it is over 4 MiB".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::invalid(format!(
+        "cannot read the {option} {path:?}: {cause}; check the path and its permissions"
+    )))
+}

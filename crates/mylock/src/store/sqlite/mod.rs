@@ -1,0 +1,219 @@
+//! The embedded store: one SQLite file, for the processes of one machine.
+
+mod tables;
+
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection, SqliteConnection};
+use tables::Tables;
+
+use super::{Amendment, Row, Selection, check_version, from_micros, micros, refuse_if_claimed};
+use crate::error::{Error, ErrorKind, Result};
+use crate::proto::call::{Batch, Reply};
+use crate::proto::{LeaseId, PATIENCE, Ticket};
+
+fn sql(name: &str) -> &'static str {
+    super::statement(include_str!("../../../sql/sqlite/statements.sql"), name)
+}
+
+pub(crate) struct File {
+    connection: SqliteConnection,
+    place: String,
+    max_ttl: Duration,
+}
+
+impl File {
+    /// Creates the file and its tables if they are not there.
+    pub async fn open(path: Option<&Path>) -> Result<Self> {
+        let place = format!("{:?}", path.unwrap_or(Path::new(":memory:")));
+        // SQLite would read a path that starts with `file:` as a URI.
+        let options = SqliteConnectOptions::new()
+            .filename(path.map_or(":memory:".into(), |path| Path::new(".").join(path)))
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(Duration::from_secs(1))
+            .disable_statement_logging();
+        let give_up = tokio::time::Instant::now() + PATIENCE;
+        loop {
+            match Self::try_open(&options).await {
+                Ok((connection, (version, serves_older, max_ttl))) => {
+                    check_version(version, serves_older)?;
+                    return Ok(Self {
+                        connection,
+                        place,
+                        max_ttl: from_micros(max_ttl),
+                    });
+                }
+                // Processes that race to create the file are not made to wait by the busy timeout.
+                Err(error)
+                    if code(&error) == Some(BUSY) && tokio::time::Instant::now() < give_up =>
+                {
+                    tokio::time::sleep(Duration::from_millis(5)).await;
+                }
+                Err(error) => return Err(classify(&error, &place)),
+            }
+        }
+    }
+
+    async fn try_open(
+        options: &SqliteConnectOptions,
+    ) -> sqlx::Result<(SqliteConnection, (i64, i64, i64))> {
+        let mut connection = options.connect().await?;
+        if !sqlx::query_scalar::<_, bool>(sql("is_installed"))
+            .fetch_one(&mut connection)
+            .await?
+        {
+            let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
+            sqlx::raw_sql(include_str!("../../../sql/sqlite/tables.sql"))
+                .execute(&mut *transaction)
+                .await?;
+            transaction.commit().await?;
+        }
+        let settings = sqlx::query_as(sql("settings"))
+            .fetch_one(&mut connection)
+            .await?;
+        Ok((connection, settings))
+    }
+
+    pub fn max_ttl(&self) -> Duration {
+        self.max_ttl
+    }
+
+    async fn read<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T>,
+    ) -> Result<T> {
+        work(&mut Tables::new(&mut self.connection))
+            .await
+            .map_err(|error| classify(&error, &self.place))
+    }
+
+    /// Runs `work` as the file's only writer. The clock is read once that is so.
+    async fn write<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T>,
+    ) -> Result<T> {
+        let result = async {
+            let mut transaction = self.connection.begin_with("BEGIN IMMEDIATE").await?;
+            let value = work(&mut Tables::new(&mut transaction)).await?;
+            transaction.commit().await.map(|()| value)
+        };
+        result.await.map_err(|error| classify(&error, &self.place))
+    }
+
+    pub async fn open_lease(&mut self, holder: &str, ttl: Duration) -> Result<Reply> {
+        let lease = self
+            .write(async |tables| tables.new_lease("lease", holder, Some(micros(ttl))).await)
+            .await?;
+        Ok(Reply::Opened {
+            lease: lease.cast_unsigned(),
+            ttl,
+        })
+    }
+
+    pub async fn batch(&mut self, batch: &Batch) -> Result<Reply> {
+        // A poll takes the write lock only when there is something to clear.
+        if batch.seq.is_none()
+            && let Some(applied) = self
+                .read(async |tables| tables.poll(&batch.asks).await)
+                .await?
+        {
+            return Ok(Reply::Applied(applied));
+        }
+        self.write(async |tables| tables.batch(batch).await).await
+    }
+
+    pub async fn retire(&mut self, lease: LeaseId) -> Result<Reply> {
+        self.write(async |tables| tables.end_lease(lease.cast_signed()).await)
+            .await?;
+        Ok(Reply::Retired { more: false })
+    }
+
+    pub async fn amend(
+        &mut self,
+        name: &str,
+        ticket: Ticket,
+        amendment: Amendment,
+    ) -> Result<bool> {
+        self.write(async |tables| tables.amend(name, ticket.cast_signed(), amendment).await)
+            .await
+    }
+
+    pub async fn list(&mut self, selection: &Selection) -> Result<Vec<Row>> {
+        self.read(async |tables| tables.list(selection).await).await
+    }
+
+    pub async fn sweep(&mut self) -> Result<(u64, bool)> {
+        self.write(async |tables| tables.sweep().await).await
+    }
+
+    pub async fn close(self) {
+        // Everything is committed already.
+        _ = self.connection.close().await;
+    }
+}
+
+pub(crate) async fn install(path: Option<&Path>, max_ttl: Option<Duration>) -> Result<()> {
+    let mut file = File::open(path).await?;
+    if let Some(max_ttl) = max_ttl {
+        file.write(async |tables| {
+            tables
+                .run(sqlx::query(sql("set_max_ttl")).bind(micros(max_ttl)))
+                .await
+        })
+        .await?;
+    }
+    file.close().await;
+    Ok(())
+}
+
+pub(crate) async fn uninstall(path: Option<&Path>) -> Result<()> {
+    let mut file = File::open(path).await?;
+    while file.sweep().await?.1 {}
+    let claims = file
+        .write(async |tables| tables.drop_unless_claimed().await)
+        .await?;
+    file.close().await;
+    refuse_if_claimed(claims)
+}
+
+const ERROR: u32 = 1;
+const BUSY: u32 = 5;
+const READ_ONLY: u32 = 8;
+const CORRUPT: u32 = 11;
+const NOT_A_DATABASE: u32 = 26;
+
+/// SQLite's primary result code.
+fn code(error: &sqlx::Error) -> Option<u32> {
+    Some(error.as_database_error()?.code()?.parse::<u32>().ok()? & 0xff)
+}
+
+fn classify(error: &sqlx::Error, place: &str) -> Error {
+    let cause = error
+        .as_database_error()
+        .map_or_else(|| error.to_string(), |error| error.message().to_owned());
+    let (kind, advice) = match code(error) {
+        Some(BUSY) => (
+            ErrorKind::Unavailable,
+            "look for a process that was stopped in the middle of a write",
+        ),
+        Some(READ_ONLY) => (
+            ErrorKind::AccessDenied,
+            "check its permissions and its folder's",
+        ),
+        Some(ERROR | CORRUPT | NOT_A_DATABASE) => {
+            (ErrorKind::Schema, "check the path, or name a new file")
+        }
+        _ => (
+            ErrorKind::Unavailable,
+            "check that its folder exists, is writable and has room",
+        ),
+    };
+    Error::new(
+        kind,
+        format!("cannot use the SQLite file {place}: {cause}; {advice}"),
+    )
+}

@@ -1,0 +1,211 @@
+//! The fence, and locks that end with a transaction.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use crate::client::Client;
+use crate::detached::DetachedLock;
+use crate::driver::Grant;
+use crate::error::Result;
+use crate::guard::{Guard, release_all};
+use crate::locks::Mutex;
+
+/// After this, only the fence holds a transaction's lock, so that the end of its connection frees
+/// it. Until then the guard does too, and its release wakes the next waiter at once.
+const GUARDED_FOR: Duration = Duration::from_millis(500);
+
+/// A driver's open transaction. With the feature `sqlx-0_9`, `sqlx::Transaction<'_, MySql>` is one.
+pub trait Transaction: sealed::Transaction {}
+
+/// A driver's pool of connections. With the feature `sqlx-0_9`, `sqlx::MySqlPool` is one.
+pub trait Pool: sealed::Pool<Self::Transaction> {
+    /// What it begins.
+    type Transaction: Transaction;
+}
+
+mod sealed {
+    use crate::error::Result;
+
+    pub trait Transaction: Send {
+        fn run(&mut self, statement: String) -> impl Future<Output = Result<()>> + Send;
+        fn finish(self, commit: bool) -> impl Future<Output = Result<()>> + Send;
+    }
+
+    pub trait Pool<T>: Sync {
+        fn start(&self) -> impl Future<Output = Result<T>> + Send;
+    }
+}
+
+impl Guard {
+    /// Makes the database itself refuse a stale holder's writes (G4). Once this has passed, the
+    /// transaction commits before the next holder is granted the lock, or never commits, whatever
+    /// happens to this process or to any clock.
+    ///
+    /// Begin the transaction after the lock is granted, and fence it first. Its data must be on the
+    /// locks' server, in any of its databases.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let url = std::env::var("MYLOCK_URL")?;
+    /// # mylock::install(&url).await?;
+    /// # let (client, pool) = (mylock::Client::connect(&url).await?, sqlx::MySqlPool::connect(&url).await?);
+    /// let guard = client.mutex("invoice/42").lock().await?;
+    /// let mut tx = guard.fence(pool.begin().await?).await?;
+    /// sqlx::query("DO 'your writes'").execute(&mut *tx).await?;
+    /// tx.commit().await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Lost`](crate::ErrorKind::Lost) if the lock is not held, or the transaction's snapshot is
+    /// older than the grant. [`Unavailable`](crate::ErrorKind::Unavailable) on a read-only server.
+    /// On any error the transaction is rolled back.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future drops the transaction, which rolls it back.
+    pub async fn fence<T: Transaction>(&self, transaction: T) -> Result<T> {
+        fence(transaction, self.fence_sql().await).await
+    }
+}
+
+impl DetachedLock {
+    /// As [`Guard::fence`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Guard::fence`].
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future drops the transaction, which rolls it back.
+    pub async fn fence<T: Transaction>(&self, transaction: T) -> Result<T> {
+        fence(transaction, self.fence_sql().await).await
+    }
+}
+
+async fn fence<T: Transaction>(mut transaction: T, statement: Result<String>) -> Result<T> {
+    transaction.run(statement?).await?;
+    Ok(transaction)
+}
+
+/// A transaction that holds a lock until it ends: by commit, by rollback, by being dropped or by
+/// losing its connection. It dereferences to the driver's connection.
+#[derive(Debug)]
+#[must_use = "the transaction is rolled back when it is dropped"]
+pub struct LockedTransaction<T> {
+    transaction: T,
+    token: u64,
+    grants: Arc<std::sync::Mutex<Vec<Arc<Grant>>>>,
+    _client: Client,
+}
+
+impl<By> Mutex<By> {
+    /// Waits for the lock, then begins a transaction and fences it. The transaction therefore sees
+    /// everything that earlier holders committed. No connection of `pool` is used while waiting.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let url = std::env::var("MYLOCK_URL")?;
+    /// # mylock::install(&url).await?;
+    /// # let (client, pool) = (mylock::Client::connect(&url).await?, sqlx::MySqlPool::connect(&url).await?);
+    /// let mut tx = client.mutex("order/7").begin(&pool).await?;
+    /// sqlx::query("DO 'your writes'").execute(&mut *tx).await?;
+    /// tx.commit().await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`lock`](Self::lock) and [`Guard::fence`].
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future rolls back, and withdraws the claim (G7).
+    pub async fn begin<P: Pool>(&self, pool: &P) -> Result<LockedTransaction<P::Transaction>> {
+        let guard = self.lock().await?;
+        let statement = guard.fence_sql().await?;
+        let transaction = fence(pool.start().await?, Ok(statement)).await?;
+        let (token, Guard { grants, client, .. }) = (guard.token(), guard);
+        let grants = Arc::new(std::sync::Mutex::new(grants));
+        // An owner needs the guard to re-enter.
+        if !self.recipe.is_owned() {
+            let grants = Arc::downgrade(&grants);
+            drop(client.driver.inbox.run(async move |link| {
+                link.until_closed(tokio::time::sleep(GUARDED_FOR)).await?;
+                drop(grants.upgrade().map(|grants| take(&grants)));
+                Ok(())
+            }));
+        }
+        Ok(LockedTransaction {
+            transaction,
+            token,
+            grants,
+            _client: client,
+        })
+    }
+}
+
+fn take(grants: &std::sync::Mutex<Vec<Arc<Grant>>>) -> Vec<Arc<Grant>> {
+    std::mem::take(&mut grants.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+impl<T: Transaction> LockedTransaction<T> {
+    /// The lock's fencing token.
+    pub fn token(&self) -> u64 {
+        self.token
+    }
+
+    /// Commits, and frees the lock.
+    ///
+    /// # Errors
+    ///
+    /// [`Lost`](crate::ErrorKind::Lost) if the server had rolled the transaction back already.
+    /// After [`Unavailable`](crate::ErrorKind::Unavailable) it may or may not have committed.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the transaction may or may not commit. The lock is freed after it.
+    pub async fn commit(self) -> Result<()> {
+        self.finish(true).await
+    }
+
+    /// Rolls back, and frees the lock.
+    ///
+    /// # Errors
+    ///
+    /// [`Unavailable`](crate::ErrorKind::Unavailable) if the connection has failed, which also rolls back.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future does the same.
+    pub async fn rollback(self) -> Result<()> {
+        self.finish(false).await
+    }
+
+    async fn finish(self, commit: bool) -> Result<()> {
+        let finished = self.transaction.finish(commit).await;
+        // The fence held the lock to the end, whatever became of the lease.
+        _ = release_all(take(&self.grants)).await;
+        finished
+    }
+}
+
+impl<T: Deref> Deref for LockedTransaction<T> {
+    type Target = T::Target;
+
+    fn deref(&self) -> &Self::Target {
+        &self.transaction
+    }
+}
+
+impl<T: DerefMut> DerefMut for LockedTransaction<T> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.transaction
+    }
+}
+
+#[cfg(feature = "sqlx-0_9")]
+mod sqlx_0_9;
