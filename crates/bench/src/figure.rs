@@ -1,0 +1,108 @@
+//! A measured number beside its target.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+    Under(f64),
+}
+
+impl Target {
+    fn is_met_by(self, value: f64) -> bool {
+        match self {
+            Self::AtLeast(bound) => value >= bound,
+            Self::AtMost(bound) => value <= bound,
+            Self::Under(bound) => value < bound,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtLeast(bound) => write!(f, "≥ {bound}"),
+            Self::AtMost(bound) => write!(f, "≤ {bound}"),
+            Self::Under(bound) => write!(f, "< {bound}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Figure {
+    what: String,
+    value: f64,
+    unit: String,
+    target: Target,
+    /// The measurements that the value was worked out from.
+    basis: String,
+}
+
+impl Figure {
+    pub const HEADINGS: [&str; 6] = ["Figure", "System", "Measured", "Target", "Met", "From"];
+
+    pub fn new(what: impl Into<String>, value: f64, unit: &str, target: Target) -> Self {
+        Self {
+            what: what.into(),
+            value,
+            unit: unit.to_owned(),
+            target,
+            basis: String::new(),
+        }
+    }
+
+    /// The ratio of two times in milliseconds.
+    pub fn time_ratio(what: impl Into<String>, ms: f64, baseline_ms: f64, target: Target) -> Self {
+        let basis = format!("{} ms against {} ms", rounded(ms), rounded(baseline_ms));
+        Self::new(what, ms / baseline_ms, "×", target).based_on(basis)
+    }
+
+    pub fn based_on(mut self, basis: String) -> Self {
+        self.basis = basis;
+        self
+    }
+
+    pub fn cells(&self, system: &str) -> [String; 6] {
+        let met = self.target.is_met_by(self.value);
+        [
+            self.what.clone(),
+            system.to_owned(),
+            format!("{} {}", rounded(self.value), self.unit),
+            format!("{} {}", self.target, self.unit),
+            if met { "yes" } else { "**no**" }.to_owned(),
+            self.basis.clone(),
+        ]
+    }
+}
+
+/// Three significant digits or all the whole ones, in groups of three.
+pub fn rounded(value: f64) -> String {
+    let size = value.abs();
+    if size < 100.0 && size.fract() != 0.0 {
+        let decimals = 1 + usize::from(size < 10.0) + usize::from(size < 1.0);
+        return format!("{value:.decimals$}");
+    }
+    let mut digits = format!("{value:.0}");
+    let mut at = digits.len();
+    while at > 3 + usize::from(value < 0.0) {
+        at -= 3;
+        digits.insert(at, ',');
+    }
+    digits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits_and_are_grouped() {
+        assert_eq!(
+            [0.98765, 4.0, 12.345, 123.4, 1234567.8].map(rounded),
+            ["0.988", "4", "12.3", "123", "1,234,568"]
+        );
+    }
+}

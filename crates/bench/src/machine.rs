@@ -1,0 +1,69 @@
+//! What Linux says of the machine and of this process.
+
+use std::fs;
+use std::io::Write;
+use std::thread::available_parallelism;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::race::millis;
+use crate::stats::median;
+
+/// Where all servers keep their data: unlike `/tmp`, it is never in memory.
+pub const DISK: &str = "/var/tmp";
+
+pub fn describe() -> Result<String> {
+    // Not every architecture names its processors.
+    let model = field("/proc/cpuinfo", "model name").unwrap_or_else(|_| "unnamed".to_owned());
+    let build = if cfg!(debug_assertions) {
+        "**a debug build, whose figures mean nothing**"
+    } else {
+        "a release build"
+    };
+    Ok(format!(
+        "{} cores ({model}) with {:.0} GB of memory and a disk that flushes an append in {:.2} ms; {build}",
+        available_parallelism()?,
+        bytes("/proc/meminfo", "MemTotal")? / 1e9,
+        flush_ms()?
+    ))
+}
+
+fn flush_ms() -> Result<f64> {
+    let mut file = tempfile::tempfile_in(DISK)?;
+    let mut flushes = Vec::new();
+    for _ in 0..100 {
+        let started = Instant::now();
+        file.write_all(&[1; 512])?;
+        file.sync_data()?;
+        flushes.push(millis(started.elapsed()));
+    }
+    Ok(median(flushes))
+}
+
+pub fn resident_bytes() -> Result<f64> {
+    bytes("/proc/self/status", "VmRSS")
+}
+
+pub fn peak_resident_bytes() -> Result<f64> {
+    bytes("/proc/self/status", "VmHWM")
+}
+
+/// The processor time of all this process's threads so far.
+pub fn processor_time() -> Result<Duration> {
+    Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
+}
+
+fn bytes(file: &str, key: &str) -> Result<f64> {
+    Ok(field(file, key)?.trim_end_matches(" kB").parse::<f64>()? * 1024.0)
+}
+
+fn field(file: &str, key: &str) -> Result<String> {
+    fs::read_to_string(file)?
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .find(|(name, _)| name.trim() == key)
+        .map(|(_, value)| value.trim().to_owned())
+        .with_context(|| format!("{file} has no {key}"))
+}

@@ -1,0 +1,102 @@
+//! The systems that are compared.
+
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+
+use Vendor::{Mariadb, Mysql};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Vendor {
+    Mysql,
+    Mariadb,
+}
+
+impl Vendor {
+    pub fn title(self) -> &'static str {
+        match self {
+            Mysql => "MySQL",
+            Mariadb => "MariaDB",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum System {
+    Mylock(Vendor),
+    Handoff(Vendor),
+    /// mylock with `release().await`, where the others drop the guard.
+    Awaited(Vendor),
+    Recipe(Vendor),
+    GetLock(Vendor),
+    Etcd,
+    Zookeeper,
+    RedisDurable,
+    Redis,
+}
+
+impl System {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mylock(Mysql) => "mylock-mysql",
+            Self::Mylock(Mariadb) => "mylock-mariadb",
+            Self::Handoff(Mysql) => "handoff-mysql",
+            Self::Handoff(Mariadb) => "handoff-mariadb",
+            Self::Awaited(Mysql) => "awaited-mysql",
+            Self::Awaited(Mariadb) => "awaited-mariadb",
+            Self::Recipe(Mysql) => "recipe-mysql",
+            Self::Recipe(Mariadb) => "recipe-mariadb",
+            Self::GetLock(Mysql) => "getlock-mysql",
+            Self::GetLock(Mariadb) => "getlock-mariadb",
+            Self::Etcd => "etcd",
+            Self::Zookeeper => "zookeeper",
+            Self::RedisDurable => "redis-durable",
+            Self::Redis => "redis",
+        }
+    }
+
+    /// The SQL server that it runs on, if any.
+    pub fn vendor(self) -> Option<Vendor> {
+        match self {
+            Self::Mylock(vendor)
+            | Self::Handoff(vendor)
+            | Self::Awaited(vendor)
+            | Self::Recipe(vendor)
+            | Self::GetLock(vendor) => Some(vendor),
+            Self::Etcd | Self::Zookeeper | Self::RedisDurable | Self::Redis => None,
+        }
+    }
+
+    /// Whether a granted lock survives a crash of the server.
+    pub fn is_durable(self) -> bool {
+        !matches!(self, Self::Redis | Self::GetLock(_))
+    }
+
+    /// Whether it is reported with the extra figures, outside the main table.
+    pub fn is_extra(self) -> bool {
+        matches!(self, Self::Awaited(_))
+    }
+}
+
+impl ValueEnum for System {
+    /// The systems of the main table, in its order.
+    fn value_variants<'a>() -> &'a [Self] {
+        &[
+            Self::Mylock(Mysql),
+            Self::Mylock(Mariadb),
+            Self::Handoff(Mysql),
+            Self::Handoff(Mariadb),
+            Self::Recipe(Mysql),
+            Self::Recipe(Mariadb),
+            Self::Etcd,
+            Self::Zookeeper,
+            Self::RedisDurable,
+            Self::Redis,
+            Self::GetLock(Mysql),
+            Self::GetLock(Mariadb),
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()))
+    }
+}
