@@ -14,7 +14,7 @@ use crate::store::{SCHEMA_VERSION, micros, refuse_if_claimed};
 
 macro_rules! procedures {
     ($prefix:literal, $folder:literal: $($name:literal)*) => {
-        &[$((concat!($prefix, $name), include_str!(concat!("../../../sql/mysql/", $folder, "/", $name, ".sql")))),*]
+        &[$((concat!($prefix, $name), include_str!(concat!("../../../../sql/mysql/", $folder, "/", $name, ".sql")))),*]
     };
 }
 
@@ -31,10 +31,10 @@ const COMPAT: Procedures = procedures!("", "compat": "acquire_lock" "release_loc
 /// Marks the [`COMPAT`] procedures as ours.
 const COMPAT_COMMENT: &str = "mylock";
 
-const SESSION: &str = include_str!("../../../sql/mysql/session.sql");
-const TABLES: &str = include_str!("../../../sql/mysql/tables.sql");
-const VIEW: &str = include_str!("../../../sql/mysql/view.sql");
-const GRANTS: &str = include_str!("../../../sql/mysql/grants.sql");
+const SESSION: &str = include_str!("../../../../sql/mysql/session.sql");
+const TABLES: &str = include_str!("../../../../sql/mysql/tables.sql");
+const VIEW: &str = include_str!("../../../../sql/mysql/view.sql");
+const GRANTS: &str = include_str!("../../../../sql/mysql/grants.sql");
 
 /// A step from one schema version to the next. Its statements must be safe to repeat, and end by
 /// setting `schema_version` and `serves_older`.
@@ -257,3 +257,6 @@ fn drop_procedure(name: &str) -> String {
 pub(super) fn quote_identifier(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
+
+#[cfg(test)]
+mod tests;

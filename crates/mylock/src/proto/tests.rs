@@ -1,1 +1,0 @@
-//! Tests of the protocol that need no server.
