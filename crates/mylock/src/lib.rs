@@ -104,3 +104,8 @@ pub use tx::{LockedTransaction, Pool, Transaction};
 pub async fn install(url: &str) -> Result<()> {
     admin::Install::new().run(url).await
 }
+
+/// Runs the Rust examples of the manual as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Manual;
