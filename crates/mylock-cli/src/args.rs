@@ -1,0 +1,265 @@
+//! Subcommands, flags and their help.
+
+use std::ffi::OsString;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand, ValueHint};
+
+use crate::database::without_url;
+use crate::duration;
+
+/// Parses the process's arguments. An error never quotes a URL, which may hold a password.
+pub fn parse() -> Result<Cli, clap::Error> {
+    Cli::try_parse().map_err(|error| {
+        let masked = std::env::args_os().map(|arg| match without_url(&arg.to_string_lossy()) {
+            text if text.contains("://") => text.into(),
+            _ => arg,
+        });
+        Cli::try_parse_from(masked)
+            .err()
+            .unwrap_or_else(|| clap::Error::new(error.kind()))
+    })
+}
+
+/// Locks for many hosts, on the MySQL or MariaDB that you already run
+#[derive(Debug, Parser)]
+#[command(name = "mylock", version, max_term_width = 100, after_help = include_str!("help/mylock.txt"))]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Say what is happening, on stderr; twice for more
+    #[arg(short, long, global = true, action = ArgAction::Count, display_order = 100)]
+    pub verbose: u8,
+    #[command(flatten)]
+    pub database: Database,
+}
+
+#[derive(Args)]
+#[command(
+    next_help_heading = "Database (else $MYLOCK_URL, else the file named by $MYLOCK_URL_FILE)"
+)]
+pub struct Database {
+    /// mysql://user:password@host:port/db, or sqlite:PATH. Others can see this in `ps`
+    #[arg(long, global = true)]
+    pub url: Option<String>,
+    /// A SQLite file in your state folder, for this machine only
+    #[arg(long, global = true)]
+    pub local: bool,
+    /// A MySQL option file, of which the client group is read
+    #[arg(long, global = true, value_name = "PATH", value_hint = ValueHint::FilePath)]
+    pub defaults_file: Option<PathBuf>,
+}
+
+impl std::fmt::Debug for Database {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Database").finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Install or upgrade the schema; safe to repeat and to race
+    Init(Init),
+    /// Run a command while holding every NAME
+    #[command(
+        override_usage = "mylock run [OPTIONS] <NAME>... -- <COMMAND> [ARG]...\n       \
+                          mylock run [OPTIONS] <NAME>... -c <STRING>",
+        after_help = include_str!("help/run.txt")
+    )]
+    Run(Run),
+    /// Take a detached lock, which outlives this process, and print its token
+    #[command(after_help = include_str!("help/acquire.txt"))]
+    Acquire(Acquire),
+    /// Extend a detached lock
+    Renew {
+        #[command(flatten)]
+        lock: HeldLock,
+        /// How long from now; by default, the lock's original TTL
+        #[arg(long, value_name = "D", value_parser = duration::positive)]
+        ttl: Option<Duration>,
+    },
+    /// Release a detached lock
+    #[command(override_usage = "mylock release [OPTIONS] <NAME> <TOKEN | --holder TEXT>")]
+    Release(Release),
+    /// Exit 0 if TOKEN holds NAME now, and 76 if not
+    Check(HeldLock),
+    /// List holders and waiters
+    List {
+        /// Only the names that start with this
+        prefix: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show one lock's queue, in order
+    Show {
+        /// The lock
+        #[arg(value_parser = name)]
+        name: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Take a lock away; returns once the claim is gone
+    Break(Break),
+    /// Delete every claim that has expired, and print how many
+    Sweep,
+    /// Check whether this server is safe for locks
+    Doctor(Format),
+    /// Remove the schema; refuses while a lock is held
+    Uninstall {
+        /// Print the SQL, and change nothing
+        #[arg(long)]
+        print: bool,
+    },
+    /// Print a completion script
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page, as roff
+    Man,
+}
+
+#[derive(Debug, Args)]
+pub struct Init {
+    /// The longest TTL of a lease, and so the pause after a failover [at first: 60s]
+    #[arg(long, value_name = "D", value_parser = duration::positive)]
+    pub max_ttl: Option<Duration>,
+    /// Add the procedures acquire_lock and release_lock
+    #[arg(long)]
+    pub compat: bool,
+    /// Replace procedures of those names that are not mylock's
+    #[arg(long, requires = "compat")]
+    pub replace: bool,
+    /// After restoring a backup: start the failover pause
+    #[arg(long)]
+    pub restored: bool,
+    /// After a planned switch that is known to have lost no commit: end the failover pause
+    #[arg(long, conflicts_with = "restored")]
+    pub skip_pause: bool,
+    /// Print the SQL for a DBA to review and run, and change nothing
+    #[arg(long)]
+    pub print: bool,
+    /// Print the GRANT statements that an application needs; USER is name or name@host
+    #[arg(
+        long,
+        value_name = "USER",
+        conflicts_with_all = ["max_ttl", "compat", "replace", "restored", "skip_pause", "print"]
+    )]
+    pub print_grants: Option<String>,
+}
+
+/// What `run` and `acquire` have in common.
+#[derive(Debug, Args)]
+pub struct Request {
+    /// Do not wait for the lock
+    #[arg(short, long, conflicts_with = "wait")]
+    pub nonblock: bool,
+    /// Wait at most this long [default: for ever]
+    #[arg(short, long, value_name = "D", value_parser = duration::parse)]
+    pub wait: Option<Duration>,
+    /// Exit with this code when the lock is busy
+    #[arg(short = 'E', long, value_name = "N", default_value_t = 75)]
+    pub conflict_exit_code: u8,
+    /// The label that others see [default: user@host:pid]
+    #[arg(long, value_name = "TEXT")]
+    pub holder: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Run {
+    /// The locks to hold: all or none
+    #[arg(value_name = "NAME", required = true, value_parser = name)]
+    pub names: Vec<String>,
+    #[command(flatten)]
+    pub request: Request,
+    /// How long the lock outlives a dead holder [default: 30s, or max_ttl if lower]
+    #[arg(long, value_name = "D", value_parser = duration::positive)]
+    pub ttl: Option<Duration>,
+    /// A read lock: share with other readers
+    #[arg(short, long, conflicts_with_all = ["exclusive", "limit"])]
+    pub shared: bool,
+    /// A write lock (the default)
+    #[arg(short = 'x', long, conflicts_with = "limit")]
+    pub exclusive: bool,
+    /// A semaphore: at most N holders at once
+    #[arg(long, value_name = "N")]
+    pub limit: Option<NonZeroU32>,
+    /// Keep the lock until D after the grant, even if the command ends sooner. Implies -n unless -w is given
+    #[arg(long, value_name = "D", value_parser = duration::positive)]
+    pub min_hold: Option<Duration>,
+    /// Stop a command that is still running after D, and exit 124
+    #[arg(long, value_name = "D", value_parser = duration::positive)]
+    pub max_hold: Option<Duration>,
+    /// Time from SIGTERM to SIGKILL when the command is stopped; at most a third of the TTL is used
+    #[arg(long, value_name = "D", value_parser = duration::parse, default_value = "5s")]
+    pub grace: Duration,
+    /// The command, for /bin/sh
+    #[arg(short = 'c', value_name = "STRING", conflicts_with = "command")]
+    pub script: Option<OsString>,
+    /// The command and its arguments
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("lifetime").required(true).args(["ttl", "no_expiry"]))]
+pub struct Acquire {
+    /// The lock
+    #[arg(value_parser = name)]
+    pub name: String,
+    #[command(flatten)]
+    pub request: Request,
+    /// How long the lock lasts unless it is renewed
+    #[arg(long, value_name = "D", value_parser = duration::positive)]
+    pub ttl: Option<Duration>,
+    /// Keep the lock until it is released or broken
+    #[arg(long)]
+    pub no_expiry: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct HeldLock {
+    /// The lock
+    #[arg(value_parser = name)]
+    pub name: String,
+    /// The token of the grant
+    pub token: u64,
+}
+
+#[derive(Debug, Args)]
+pub struct Release {
+    /// The lock
+    #[arg(value_parser = name)]
+    pub name: String,
+    /// The token that `acquire` printed
+    #[arg(required_unless_present = "holder")]
+    pub token: Option<u64>,
+    /// Release the lock that has this label
+    #[arg(long, value_name = "TEXT", conflicts_with = "token")]
+    pub holder: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Break {
+    /// The lock
+    #[arg(value_parser = name)]
+    pub name: String,
+    /// Only this claim [default: all current holders]
+    pub token: Option<u64>,
+    /// Do not wait for the holder to stop. It may still be at work when the next one starts
+    #[arg(long)]
+    pub now: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn name(text: &str) -> Result<String, mylock::Error> {
+    mylock::validate_name(text).map(|()| text.to_owned())
+}

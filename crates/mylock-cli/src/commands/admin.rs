@@ -1,0 +1,83 @@
+//! `init`, `uninstall`, `break` and `sweep`.
+
+use mylock::admin::{self, Install};
+
+use crate::args::{Break, Database, Init};
+use crate::failure::{Failure, Result};
+use crate::{output, stderr};
+
+pub async fn init(database: &Database, args: &Init) -> Result {
+    if let Some(user) = &args.print_grants {
+        return output::print_text(&admin::grants(&database.url()?, user)?);
+    }
+    let mut install = Install::new()
+        .compat(args.compat)
+        .replace(args.replace)
+        .restored(args.restored)
+        .skip_pause(args.skip_pause);
+    if let Some(max_ttl) = args.max_ttl {
+        install = install.max_ttl(max_ttl);
+    }
+    if args.print {
+        return output::print_text(&install.script()?);
+    }
+    install.run(&database.url()?).await?;
+    stderr::remark("the schema is installed and up to date");
+    Ok(())
+}
+
+pub async fn uninstall(database: &Database, print: bool) -> Result {
+    if print {
+        return output::print_text(&admin::uninstall_script());
+    }
+    admin::uninstall(&database.url()?).await?;
+    stderr::remark("the schema is removed");
+    Ok(())
+}
+
+pub async fn break_lock(database: &Database, args: &Break) -> Result {
+    let breaking = database.with_client(async |client| {
+        let mut order = client.break_lock(&args.name);
+        if let Some(token) = args.token {
+            order = order.token(token);
+        }
+        if args.now {
+            order = order.now();
+        } else {
+            stderr::remark("waiting until any holder has stopped, or its TTL has run out");
+        }
+        order.run().await
+    });
+    let broken = breaking.await?;
+    if broken.is_empty() {
+        if let Some(token) = args.token {
+            return Err(Failure::wrong_token(&args.name, token));
+        }
+        stderr::say(format_args!("nobody holds \"{}\"", args.name));
+    } else if args.now {
+        stderr::say(
+            "--now gives up exclusion (G1) and loss coming first (G2): \
+             the old holder may still be at work beside the next one",
+        );
+    }
+    output::print(|out| {
+        broken.iter().try_for_each(|claim| {
+            let (name, holder) = (
+                output::printable(&claim.name),
+                output::printable(&claim.holder),
+            );
+            writeln!(
+                out,
+                "broke \"{name}\": token {}, holder {holder}",
+                claim.token
+            )
+        })
+    })
+}
+
+pub async fn sweep(database: &Database) -> Result {
+    let cleared = database
+        .with_client(async |client| client.sweep().await)
+        .await?;
+    output::print_text(&cleared.to_string())
+}

@@ -1,0 +1,8 @@
+//! The subcommands.
+
+pub mod admin;
+pub mod detached;
+pub mod doctor;
+pub mod inspect;
+pub mod manual;
+pub mod run;

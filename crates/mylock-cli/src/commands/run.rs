@@ -1,0 +1,130 @@
+//! `run`: take the locks, supervise the command, release.
+
+use std::collections::HashSet;
+use std::process::Command;
+use std::time::Duration;
+
+use mylock::{Claim, Client, ErrorKind, Guard, Owner};
+use tokio::time::timeout;
+
+use crate::args::{Database, Run};
+use crate::failure::{Failure, Result};
+use crate::supervise::{Limits, Signals, Watchdog, supervise};
+use crate::waiting::{Patience, Waiter};
+use crate::{database, stderr};
+
+const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
+
+pub async fn run(database: &Database, args: &Run) -> Result {
+    let mut command = command(args)?;
+    if args.names.iter().collect::<HashSet<_>>().len() > mylock::MAX_NAMES {
+        return Err(Failure::Usage(format!(
+            "too many names; one run takes at most {}",
+            mylock::MAX_NAMES
+        )));
+    }
+    let url = database.url()?;
+    let parent = database::variable("MYLOCK_OWNER").map_err(Failure::Usage)?;
+
+    // Both come before the client, which starts a thread.
+    let signals = Signals::catch()?;
+    let watchdog = Watchdog::start()?;
+
+    let waiter = Waiter::new(&args.request, &args.names, &signals);
+    let client = waiter.connect(&url, args.ttl).await?;
+    let holding = async {
+        let mut owner = match &parent {
+            Some(parent) => client.owner_within(parent).map_err(|error| {
+                Failure::Usage(format!(
+                    "MYLOCK_OWNER was not set by `mylock run`; unset it ({error})"
+                ))
+            })?,
+            None => client.owner(),
+        };
+        let guard = lock(&client, &mut owner, &waiter, args).await?;
+        command
+            .env("MYLOCK_NAME", guard.name())
+            .env("MYLOCK_TOKEN", guard.token().to_string())
+            .env("MYLOCK_OWNER", owner.id());
+        let limits = Limits {
+            ttl: client.ttl(),
+            grace: args.grace,
+            max_hold: args.max_hold,
+        };
+        let outcome = supervise(command, &guard, &limits, &signals, watchdog).await;
+        if !matches!(outcome, Err(Failure::NotHeld(_))) {
+            release(guard).await?;
+        }
+        outcome
+    };
+    let outcome = holding.await;
+    database::close(client).await;
+    outcome
+}
+
+fn command(args: &Run) -> Result<Command> {
+    let mut command;
+    match (&args.script, args.command.split_first()) {
+        (Some(script), _) => {
+            command = Command::new("/bin/sh");
+            command.arg("-c").arg(script);
+        }
+        (None, Some((program, arguments))) => {
+            command = Command::new(program);
+            command.args(arguments);
+        }
+        (None, None) => {
+            return Err(Failure::Usage(
+                "no command given; put it after `--`, as in `mylock run NAME -- COMMAND`, or use -c".into(),
+            ));
+        }
+    }
+    Ok(command)
+}
+
+async fn lock(
+    client: &Client,
+    owner: &mut Owner,
+    waiter: &Waiter<'_>,
+    args: &Run,
+) -> Result<Guard> {
+    let id = owner.id().to_owned();
+    let mut locks = owner.multi(&args.names);
+    if args.shared {
+        locks = locks.shared();
+    }
+    if let Some(limit) = args.limit {
+        locks = locks.limit(limit.get());
+    }
+    if let Some(min_hold) = args.min_hold {
+        locks = locks.min_hold(min_hold);
+    }
+    let locking = async {
+        match waiter.patience() {
+            Patience::AtMost(wait) => locks.try_lock_for(wait).await,
+            Patience::ForEver if args.min_hold.is_none() => locks.lock().await.map(Some),
+            Patience::ForEver | Patience::None => locks.try_lock().await,
+        }
+    };
+    waiter
+        .wait(
+            client,
+            |claim: &Claim| claim.owner.as_ref() == Some(&id),
+            locking,
+        )
+        .await
+}
+
+/// Fails only if the lock had been lost. An outage that begins now does not undo a finished command.
+async fn release(guard: Guard) -> Result {
+    guard.check()?;
+    let patience = RELEASE_PATIENCE.min(guard.trusted_for().mul_f64(0.9));
+    match timeout(patience, guard.release()).await {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) if error.kind() == ErrorKind::Lost => return Err(error.into()),
+        _ => stderr::say(
+            "the database has not confirmed the release; the lock passes on when its TTL ends",
+        ),
+    }
+    Ok(())
+}

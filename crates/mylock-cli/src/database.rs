@@ -1,0 +1,128 @@
+//! From flags and environment to the one URL that the library takes.
+
+use std::env::{self, VarError};
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use etcetera::BaseStrategy;
+use mylock::Client;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+
+use crate::args::Database;
+use crate::failure::{Failure, Result};
+use crate::option_file;
+
+const MAX_URL_BYTES: u64 = 64 * 1024;
+
+impl Database {
+    pub fn url(&self) -> Result<String> {
+        // Checked here, because clap does not compare flags on the two sides of a subcommand.
+        match (&self.url, self.local, &self.defaults_file) {
+            (Some(url), false, None) => Ok(url.clone()),
+            (None, true, None) => local_url(),
+            (None, false, Some(path)) => option_file::url(path),
+            (None, false, None) => url_from_environment(),
+            _ => Err("give only one of --url, --local and --defaults-file".into()),
+        }
+        .map_err(Failure::Usage)
+    }
+
+    /// Connects, does `work`, and says goodbye, so that the server logs no aborted connection.
+    pub async fn with_client<T>(
+        &self,
+        work: impl AsyncFnOnce(&Client) -> mylock::Result<T>,
+    ) -> Result<T> {
+        let client = Client::connect(&self.url()?).await?;
+        let result = work(&client).await;
+        close(client).await;
+        Ok(result?)
+    }
+}
+
+/// Withdraws whatever the client still claims. If the server is away, its lease runs out instead.
+pub async fn close(client: Client) {
+    let patience = std::time::Duration::from_secs(1);
+    if tokio::time::timeout(patience, client.close())
+        .await
+        .is_err()
+    {
+        // Dropping it would wait for the server once more.
+        std::mem::forget(client);
+    }
+}
+
+/// Cuts `text` short if it is a URL that was given in the wrong place.
+pub fn without_url(text: &str) -> String {
+    match text.split_once("://") {
+        Some((scheme, _)) => format!("{scheme}://..."),
+        None => text.to_owned(),
+    }
+}
+
+/// The value of an environment variable. An empty one counts as not set.
+pub fn variable(name: &str) -> std::result::Result<Option<String>, String> {
+    match env::var(name) {
+        Ok(value) => Ok(Some(value).filter(|value| !value.is_empty())),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => Err(format!("{name} is not valid UTF-8")),
+    }
+}
+
+fn url_from_environment() -> std::result::Result<String, String> {
+    if let Some(url) = variable("MYLOCK_URL")? {
+        return Ok(url);
+    }
+    let path = variable("MYLOCK_URL_FILE")?.ok_or(
+        "no database given; set MYLOCK_URL to mysql://user:password@host/db, or use \
+         MYLOCK_URL_FILE, --url, --defaults-file, or --local for this machine only",
+    )?;
+    let shown = without_url(&path);
+    let text = read_text(Path::new(&path))
+        .map_err(|cause| format!("cannot read {shown}, which MYLOCK_URL_FILE names: {cause}"))?;
+    match text.trim().lines().collect::<Vec<_>>()[..] {
+        [url] => Ok(url.to_owned()),
+        _ => Err(format!(
+            "{shown}, which MYLOCK_URL_FILE names, must hold one URL on one line"
+        )),
+    }
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if File::open(path)?
+        .take(MAX_URL_BYTES)
+        .read_to_end(&mut bytes)? as u64
+        == MAX_URL_BYTES
+    {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn local_url() -> std::result::Result<String, String> {
+    let state = etcetera::base_strategy::Xdg::new()
+        .ok()
+        .and_then(|folders| folders.state_dir());
+    let folder = state
+        .ok_or("--local needs a home folder; set HOME")?
+        .join("mylock");
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .map_err(|cause| {
+            format!(
+                "cannot create {}: {cause}; set XDG_STATE_HOME to a folder of yours",
+                folder.display()
+            )
+        })?;
+    let file = folder.join("locks.db");
+    const IN_PATH: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.');
+    Ok(format!(
+        "sqlite:{}",
+        percent_encode(file.as_os_str().as_bytes(), IN_PATH)
+    ))
+}

@@ -1,0 +1,97 @@
+//! The `mylock` command. This file parses, dispatches, and alone decides the exit code.
+
+mod args;
+mod commands;
+mod database;
+mod duration;
+mod failure;
+mod live_line;
+mod option_file;
+mod output;
+mod stderr;
+mod supervise;
+mod waiting;
+
+use std::io;
+use std::process::ExitCode;
+
+use mylock::ErrorKind;
+
+use crate::args::{Cli, Command};
+use crate::commands::{admin, detached, doctor, inspect, manual, run};
+use crate::failure::{Failure, Result};
+
+fn main() -> ExitCode {
+    let cli = match args::parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if error.use_stderr() { 64 } else { 0 });
+        }
+    };
+    stderr::show_events(cli.verbose);
+    let Err(failure) = dispatch(&cli) else {
+        return ExitCode::SUCCESS;
+    };
+    if let Some(message) = failure.message() {
+        stderr::say(message);
+    }
+    if let Failure::Signalled(death) = &failure {
+        death.repeat_keyboard_interrupt();
+    }
+    ExitCode::from(exit_code(&failure))
+}
+
+fn dispatch(cli: &Cli) -> Result {
+    let database = &cli.database;
+    // No thread starts here: `run` forks its watchdog while it has only one.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Failure::os("cannot start"))?;
+    runtime.block_on(async {
+        match &cli.command {
+            Command::Run(args) => run::run(database, args).await,
+            Command::Acquire(args) => detached::acquire(database, args).await,
+            Command::Renew { lock, ttl } => detached::renew(database, lock, *ttl).await,
+            Command::Release(args) => detached::release(database, args).await,
+            Command::Check(lock) => inspect::check(database, lock).await,
+            Command::List { prefix, format } => {
+                inspect::list(database, prefix.as_deref().unwrap_or(""), format).await
+            }
+            Command::Show { name, format } => inspect::show(database, name, format).await,
+            Command::Break(args) => admin::break_lock(database, args).await,
+            Command::Sweep => admin::sweep(database).await,
+            Command::Init(args) => admin::init(database, args).await,
+            Command::Uninstall { print } => admin::uninstall(database, *print).await,
+            Command::Doctor(format) => doctor::doctor(database, format).await,
+            Command::Completions { shell } => manual::completions(*shell),
+            Command::Man => manual::man_page(),
+        }
+    })
+}
+
+fn exit_code(failure: &Failure) -> u8 {
+    match failure {
+        Failure::Exited(code) | Failure::Busy { code, .. } => *code,
+        Failure::Signalled(death) => 128_u8.saturating_add(death.signal),
+        Failure::OutputClosed => 0,
+        Failure::Usage(_) => 64,
+        Failure::Unreachable(_) => 69,
+        Failure::Os { .. } => 71,
+        Failure::NotHeld(_) => 76,
+        Failure::UnsafeServer => 78,
+        Failure::HeldTooLong => 124,
+        Failure::CannotRun { cause, .. } if cause.kind() == io::ErrorKind::NotFound => 127,
+        Failure::CannotRun { .. } => 126,
+        Failure::Library(error) => match error.kind() {
+            ErrorKind::InvalidInput => 64,
+            ErrorKind::Deadlock => 74,
+            ErrorKind::Busy => 75,
+            ErrorKind::Lost => 76,
+            ErrorKind::AccessDenied => 77,
+            ErrorKind::Schema | ErrorKind::Unsupported => 78,
+            _ => 69,
+        },
+    }
+}

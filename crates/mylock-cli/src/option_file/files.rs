@@ -1,0 +1,103 @@
+//! Gathers the `[client]` groups of a file and of all that it includes.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::Setting;
+use super::syntax::{self, Line};
+use crate::database::without_url;
+
+const MAX_BYTES: usize = 1 << 20;
+const MAX_FILES: usize = 1000;
+const MAX_DEPTH: usize = 10;
+
+pub fn client_options(path: &Path) -> Result<Vec<Setting>, String> {
+    let mut reader = Reader::default();
+    reader.read(path, "--defaults-file")?;
+    Ok(reader.settings)
+}
+
+#[derive(Default)]
+struct Reader {
+    settings: Vec<Setting>,
+    /// The device and inode of each file that is being read, outermost first.
+    open: Vec<(u64, u64)>,
+    files: usize,
+    bytes: usize,
+}
+
+impl Reader {
+    fn read(&mut self, path: &Path, named_at: &str) -> Result<(), String> {
+        let shown = without_url(&path.to_string_lossy());
+        let bytes = self
+            .enter(path)
+            .map_err(|cause| format!("{named_at}: cannot read {shown}: {cause}"))?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        if self.bytes > MAX_BYTES {
+            let line = text.lines().count();
+            return Err(format!(
+                "{shown}:{line}: more than 1 MiB of options; is this the right file?"
+            ));
+        }
+        let mut group = None;
+        for (line, number) in text.lines().zip(1..) {
+            let place = format!("{shown}:{number}");
+            match syntax::parse(line).map_err(|expected| format!("{place}: {expected}"))? {
+                Line::Blank => {}
+                Line::Group(name) => group = Some(name),
+                Line::Include(file) => self.read(Path::new(file), &place)?,
+                Line::IncludeDir(folder) => {
+                    let files = cnf_files(folder)
+                        .map_err(|cause| format!("{place}: cannot read {folder}: {cause}"))?;
+                    files.iter().try_for_each(|file| self.read(file, &place))?;
+                }
+                Line::Option { key, value } => match group {
+                    None => return Err(format!("{place}: put `[client]` above the first option")),
+                    Some(group) if group.eq_ignore_ascii_case("client") => {
+                        let key = key.to_ascii_lowercase().replace('_', "-");
+                        let key = key.strip_prefix("loose-").unwrap_or(&key).to_owned();
+                        self.settings.push(Setting { key, value, place });
+                    }
+                    Some(_) => {}
+                },
+            }
+        }
+        self.open.pop();
+        Ok(())
+    }
+
+    fn enter(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        let identity = (metadata.dev(), metadata.ino());
+        self.files += 1;
+        if self.open.contains(&identity) {
+            return Err(io::Error::other("it includes itself"));
+        }
+        if self.open.len() > MAX_DEPTH || self.files > MAX_FILES {
+            return Err(io::Error::other("too many files are included"));
+        }
+        if metadata.is_file() && metadata.mode() & 0o002 != 0 {
+            return Err(io::Error::other(
+                "anyone may write to it; run `chmod o-w` on it",
+            ));
+        }
+        self.open.push(identity);
+        let mut bytes = Vec::new();
+        self.bytes += file
+            .take((MAX_BYTES + 1 - self.bytes) as u64)
+            .read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+fn cnf_files(folder: &str) -> io::Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "cnf"));
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,23 @@
+//! MySQL option files, for `--defaults-file`. No error quotes a value: any may be the password.
+
+mod client;
+mod files;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+/// The URL that the file's `[client]` group describes.
+pub fn url(path: &Path) -> Result<String, String> {
+    client::url(&files::client_options(path)?, path)
+}
+
+/// One option of a `[client]` group.
+struct Setting {
+    /// In lower case, with `-` for `_`, and without `loose-`.
+    key: String,
+    value: syntax::Value,
+    /// `file:line`
+    place: String,
+}

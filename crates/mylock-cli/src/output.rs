@@ -1,0 +1,155 @@
+//! Tables and JSON, on stdout.
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Write};
+use std::time::SystemTime;
+
+use console::{Style, style};
+use jiff::Timestamp;
+use mylock::{Claim, ClaimKind, ClaimState};
+use serde::Serialize;
+use tabwriter::TabWriter;
+
+use crate::duration;
+use crate::failure::{Failure, Result};
+
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write(&mut out)
+        .and_then(|()| out.flush())
+        .map_err(|cause| match cause.kind() {
+            io::ErrorKind::BrokenPipe => Failure::OutputClosed,
+            _ => Failure::os("cannot write to stdout")(cause),
+        })
+}
+
+pub fn print_text(text: &str) -> Result {
+    print(|out| writeln!(out, "{}", text.trim_end()))
+}
+
+pub fn print_json(value: &impl Serialize) -> Result {
+    print(|out| {
+        serde_json::to_writer(&mut *out, value)?;
+        writeln!(out)
+    })
+}
+
+/// Aligns the cells that `write` separates with tabs.
+pub fn print_table(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
+    print(|out| {
+        let mut table = TabWriter::new(out).ansi(console::colors_enabled());
+        write(&mut table)?;
+        table.flush()
+    })
+}
+
+/// Escapes what would move a terminal's cursor, or reorder the text after it.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| {
+            if acts(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
+}
+
+pub fn print_claims(claims: &[Claim]) -> Result {
+    print_table(|table| {
+        let headings = [
+            "NAME",
+            "STATE",
+            "MODE",
+            "HOLDER",
+            "TOKEN",
+            "AGE",
+            "EXPIRES IN",
+        ];
+        writeln!(
+            table,
+            "{}",
+            headings
+                .map(|text| style(text).bold().to_string())
+                .join("\t")
+        )?;
+        claims.iter().try_for_each(|claim| write_row(table, claim))
+    })
+}
+
+fn write_row(table: &mut dyn Write, claim: &Claim) -> io::Result<()> {
+    let colour = match claim.state {
+        ClaimState::Held => Style::new().green(),
+        ClaimState::Waiting => Style::new().yellow(),
+        _ => Style::new().red(),
+    };
+    let broken = if claim.broken { ", broken" } else { "" };
+    let mut mode = match claim.limit {
+        None => "shared".to_owned(),
+        Some(1) => "exclusive".to_owned(),
+        Some(limit) => format!("limit {limit}"),
+    };
+    if !matches!(claim.kind, ClaimKind::Lease) {
+        mode.extend([", ", claim.kind.as_str()]);
+    }
+    let expiry = match (&claim.state, claim.expires_at, claim.expires_in) {
+        (ClaimState::Expired, ..) => "-".to_owned(),
+        (_, None, _) => "never".to_owned(),
+        (_, _, left) => duration::show(left.unwrap_or_default()),
+    };
+    writeln!(
+        table,
+        "{}\t{}{broken}\t{mode}\t{}\t{}\t{}\t{expiry}",
+        printable(&claim.name),
+        colour.apply_to(claim.state.as_str()),
+        printable(&claim.holder),
+        claim.token,
+        duration::show(claim.age),
+    )
+}
+
+#[derive(Debug, Serialize)]
+pub struct JsonClaim<'a> {
+    name: &'a str,
+    token: u64,
+    state: &'a str,
+    holder: &'a str,
+    limit: Option<u32>,
+    since: Option<String>,
+    expires_at: Option<String>,
+    kind: &'a str,
+    broken: bool,
+    owner: Option<&'a str>,
+    value: Option<&'a str>,
+}
+
+impl<'a> From<&'a Claim> for JsonClaim<'a> {
+    fn from(claim: &'a Claim) -> Self {
+        Self {
+            name: &claim.name,
+            token: claim.token,
+            state: claim.state.as_str(),
+            holder: &claim.holder,
+            limit: claim.limit,
+            since: rfc3339(claim.since),
+            expires_at: claim.expires_at.and_then(rfc3339),
+            kind: claim.kind.as_str(),
+            broken: claim.broken,
+            owner: claim.owner.as_deref(),
+            value: claim.value.as_deref(),
+        }
+    }
+}
+
+/// With a fixed number of digits, so that times sort as text.
+fn rfc3339(time: SystemTime) -> Option<String> {
+    Timestamp::try_from(time)
+        .ok()
+        .map(|time| format!("{time:.6}"))
+}
