@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::process::Command;
-use std::time::Duration;
 
 use mylock::{Claim, Client, ErrorKind, Guard, Owner};
 use tokio::time::timeout;
@@ -12,8 +11,6 @@ use crate::failure::{Failure, Result};
 use crate::supervise::{Limits, Signals, Watchdog, supervise};
 use crate::waiting::{Patience, Waiter};
 use crate::{database, stderr};
-
-const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub async fn run(database: &Database, args: &Run) -> Result {
     let mut command = command(args)?;
@@ -53,7 +50,7 @@ pub async fn run(database: &Database, args: &Run) -> Result {
         };
         let outcome = supervise(command, &guard, &limits, &signals, watchdog).await;
         if !matches!(outcome, Err(Failure::NotHeld(_))) {
-            release(guard).await?;
+            release(guard, &signals).await?;
         }
         outcome
     };
@@ -116,13 +113,14 @@ async fn lock(
 }
 
 /// Fails only if the lock had been lost. An outage that begins now does not undo a finished command.
-async fn release(guard: Guard) -> Result {
+async fn release(guard: Guard, signals: &Signals) -> Result {
     guard.check()?;
-    let patience = RELEASE_PATIENCE.min(guard.trusted_for().mul_f64(0.9));
-    match timeout(patience, guard.release()).await {
-        Ok(Ok(())) => {}
-        Ok(Err(error)) if error.kind() == ErrorKind::Lost => return Err(error.into()),
-        _ => stderr::say(
+    // Once trust has ended, the release would report a loss that the command never suffered.
+    let patience = guard.trusted_for().mul_f64(0.9);
+    match signals.interrupt(timeout(patience, guard.release())).await {
+        Ok(Ok(Err(error))) if error.kind() == ErrorKind::Lost => return Err(error.into()),
+        Ok(Ok(Ok(()))) | Err(_) => {}
+        Ok(_) => stderr::say(
             "the database has not confirmed the release; the lock passes on when its TTL ends",
         ),
     }
