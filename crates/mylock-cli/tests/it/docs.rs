@@ -1,0 +1,125 @@
+//! Runs the examples of the docs and of `--help`, with stand-ins for the jobs that they name.
+
+use std::fs;
+
+use mylock_testkit::{Database, Server, Store, on_stores};
+
+use crate::scene::Scene;
+
+const JOBS: &str = "backup.sh deploy.sh export.sh job.sh migrate.sh report.sh";
+
+fn page(path: &str) -> String {
+    fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    let blocks: Vec<_> = fenced
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect();
+    assert!(!blocks.is_empty(), "no {language} example");
+    blocks
+}
+
+async fn scene_with_jobs(db: Database) -> Scene {
+    let scene = Scene::on(db).await;
+    scene.write("url", &scene.db.url());
+    scene.write("job", "#!/bin/sh\necho \"$MYLOCK_TOKEN\" >>ran\n");
+    scene
+        .ok(&format!(
+            "chmod +x job; for name in {JOBS}; do cp job $name; done"
+        ))
+        .await;
+    scene
+}
+
+/// Moves the example's absolute paths into the scene, and runs it.
+async fn run(scene: &Scene, example: &str) {
+    let example = example
+        .replace("/etc/mylock/", "./")
+        .replace("/opt/app/", "./")
+        .replace("/usr/local/bin/", "");
+    scene.ok(&format!("set -e\n{example}")).await;
+}
+
+on_stores! { [mariadb]
+    the_shell_examples_run,
+    the_examples_in_the_help_run,
+    the_recipes_for_cron_systemd_and_kubernetes_each_run_their_job_once,
+    the_option_file_example_is_read,
+}
+
+async fn the_shell_examples_run(store: Store) {
+    // The shared server is not durable enough for `doctor`.
+    let server = Server::start(store).await;
+    for path in [
+        "README.md",
+        "../../docs/command.md",
+        "../../docs/production.md",
+    ] {
+        let scene = scene_with_jobs(server.database().await).await;
+        for example in blocks(&page(path), "sh") {
+            run(&scene, example).await;
+        }
+    }
+}
+
+async fn the_examples_in_the_help_run(store: Store) {
+    let scene = scene_with_jobs(Database::new(store).await).await;
+    for subcommand in ["", "run", "acquire"] {
+        let help = scene.ok(&format!("mylock {subcommand} --help")).await;
+        let lines = help
+            .lines()
+            .skip_while(|line| !line.starts_with("Example"))
+            .skip(1);
+        let commands: Vec<_> = lines
+            .map_while(|line| line.strip_prefix("  ")?.split("  ").next())
+            .collect();
+        assert!(commands.len() >= 3, "{help}");
+        run(&scene, &commands.join("\n")).await;
+    }
+}
+
+async fn the_recipes_for_cron_systemd_and_kubernetes_each_run_their_job_once(store: Store) {
+    let page = page("../../docs/production.md");
+    let setting = |language, key| {
+        blocks(&page, language)[0]
+            .lines()
+            .find_map(|line| line.trim().strip_prefix(key))
+            .unwrap()
+    };
+    let container: Vec<String> = serde_json::from_str(setting("yaml", "command: ")).unwrap();
+    for (url_file, command) in [
+        (
+            setting("crontab", "MYLOCK_URL_FILE="),
+            setting("crontab", "0 * * * * "),
+        ),
+        (
+            setting("ini", "Environment=MYLOCK_URL_FILE="),
+            setting("ini", "ExecStart="),
+        ),
+        (setting("yaml", "value: "), &container.join(" ")),
+    ] {
+        let scene = scene_with_jobs(Database::new(store).await).await;
+        run(
+            &scene,
+            &format!("MYLOCK_URL= MYLOCK_URL_FILE={url_file} {command}"),
+        )
+        .await;
+        assert!(scene.read("ran").await.parse::<u64>().is_ok());
+    }
+}
+
+async fn the_option_file_example_is_read(store: Store) {
+    let scene = Scene::new(store).await;
+    let page = page("../../docs/command.md");
+    // Later lines win, which points the example at the test's own server.
+    let (port, password, database) = (scene.db.port(), scene.db.password(), scene.db.name());
+    let here = format!(
+        "host=127.0.0.1\nport={port}\nuser=root\npassword={password}\ndatabase={database}\nssl-mode=DISABLED\nssl-ca=\n"
+    );
+    scene.write("my.cnf", &format!("{}{here}", blocks(&page, "ini")[0]));
+    scene
+        .ok("mylock run --defaults-file my.cnf job -- true")
+        .await;
+}

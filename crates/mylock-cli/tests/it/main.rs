@@ -1,0 +1,14 @@
+//! Runs the real binary as a script would. The programs in `bin/` stand in for users' commands.
+
+mod admin;
+mod bad_input;
+mod breaking;
+mod coordination;
+mod credentials;
+mod detached;
+mod docs;
+mod running;
+mod scene;
+mod seeing;
+mod supervision;
+mod terminal;
