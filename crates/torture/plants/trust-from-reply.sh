@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+# A client counts its trust from the reply to a renewal, and not from when it sent that.
+replace crates/mylock/src/proto/engine/receive.rs \
+    'lease.confirm_renewal(flight.first_sent)' \
+    'lease.confirm_renewal(now)'
+hunt --expect G1,G2 mariadb:0:40

@@ -1,0 +1,141 @@
+//! Makes the runs that were asked for, and decides whether each has passed.
+
+use std::collections::HashSet;
+use std::fs;
+use std::mem::discriminant;
+use std::sync::Mutex;
+use std::thread;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use mylock_torture::history::{Attempt, History};
+
+use crate::args::{Options, Quota};
+use crate::report::{Outcome, print_table};
+use crate::{block_on, run};
+
+/// How many seeds are tried for a breach that is expected.
+const HUNTS: u64 = 6;
+
+/// Returns whether all went as expected.
+pub fn conduct(options: &Options) -> bool {
+    let queue = Mutex::new(options.quotas.iter().enumerate());
+    let next = || queue.lock().ok()?.next();
+    let mut results: Vec<_> = thread::scope(|scope| {
+        let job = || {
+            std::iter::from_fn(next)
+                .map(|(place, quota)| (place, attend(quota, options)))
+                .collect::<Vec<_>>()
+        };
+        let jobs: Vec<_> = (0..options.jobs.get().min(options.quotas.len()))
+            .map(|_| scope.spawn(job))
+            .collect();
+        jobs.into_iter()
+            .filter_map(|job| job.join().ok())
+            .flatten()
+            .collect()
+    });
+    results.sort_by_key(|(place, _)| *place);
+    let passed = results.iter().filter(|(_, (_, passed))| *passed).count();
+    let outcomes: Vec<_> = results
+        .into_iter()
+        .filter_map(|(_, (outcome, _))| outcome)
+        .collect();
+    print_table(&outcomes);
+    passed == options.quotas.len()
+}
+
+/// The last outcome on one topology, and whether it is the one that was wanted.
+fn attend(quota: &Quota, options: &Options) -> (Option<Outcome>, bool) {
+    let mut last = None;
+    let tries = if options.expect.is_empty() { 1 } else { HUNTS };
+    let passed = (0..tries).any(|offset| {
+        let result = run_and_judge(quota, options, options.seed.wrapping_add(offset), &mut last);
+        result
+            .inspect_err(|error| eprintln!("{}: {error:#}", quota.target))
+            .is_ok()
+    });
+    (last, passed)
+}
+
+fn run_and_judge(
+    quota: &Quota,
+    options: &Options,
+    seed: u64,
+    last: &mut Option<Outcome>,
+) -> Result<()> {
+    let target = quota.target;
+    let folder = options.histories.join(format!(
+        "{target}-seed{seed}-{}",
+        jiff::Timestamp::now().as_millisecond()
+    ));
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
+    eprintln!("{target}: running with seed {seed}");
+    // The test kit panics when a server will not come back. What was recorded until then still counts.
+    let ran = thread::scope(|scope| {
+        scope
+            .spawn(|| block_on(run::run(quota, options, seed, &folder)))
+            .join()
+    });
+    let ran = ran.unwrap_or_else(|_| Err(anyhow!("the run broke off")));
+    let history = match History::read(&folder) {
+        Ok(history) => history,
+        Err(error) => return ran.and(Err(error)),
+    };
+    let verdict = &last
+        .insert(Outcome::judge(target.to_string(), &history, &folder)?)
+        .verdict;
+
+    if !options.expect.is_empty() {
+        if verdict
+            .breaches
+            .iter()
+            .any(|breach| options.expect.contains(&breach.guarantee))
+        {
+            eprintln!("{target}: caught, as expected");
+            return Ok(());
+        }
+        ran?;
+        bail!("no breach of {:?} was found", options.expect);
+    }
+    let passed = ran.and_then(|()| {
+        ensure!(verdict.breaches.is_empty(), "a guarantee was broken");
+        ensure!(
+            quota.is_met_by(verdict.grants, verdict.faults),
+            "time ran out at {} grants and {} faults; raise --limit",
+            verdict.grants,
+            verdict.faults,
+        );
+        ensure_substance(&history)
+    });
+    passed.with_context(|| format!("failed, with the history in {}", folder.display()))?;
+    if !options.keep {
+        fs::remove_dir_all(&folder)?;
+    }
+    Ok(())
+}
+
+/// A workload that only ever fails breaks no guarantee, and proves nothing.
+fn ensure_substance(history: &History) -> Result<()> {
+    let kind = |attempt: &Attempt| discriminant(&attempt.request.kind);
+    let proven = history
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.granted.is_some_and(|at| at < attempt.held_until()));
+    let proven: HashSet<_> = proven.map(kind).collect();
+    if let Some(attempt) = history
+        .attempts
+        .iter()
+        .find(|attempt| !proven.contains(&kind(attempt)))
+    {
+        bail!(
+            "no lock of the kind {:?} was ever proven to be held",
+            attempt.request.kind
+        );
+    }
+    ensure!(!history.sights.is_empty(), "the claims were never listed");
+    ensure!(
+        !history.audits.is_empty(),
+        "the accounts were never added up"
+    );
+    Ok(())
+}

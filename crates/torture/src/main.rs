@@ -1,0 +1,53 @@
+//! The torture test's program: `scripts/torture` builds and runs it.
+
+mod args;
+mod campaign;
+mod journal;
+mod report;
+mod run;
+mod worker;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use mylock_torture::history::History;
+use tokio::runtime::Builder;
+use tokio::task::LocalSet;
+
+use args::Command;
+use report::{Outcome, print_table};
+
+fn main() -> Result<ExitCode> {
+    let passed = match Command::parse() {
+        Command::Run(options) => campaign::conduct(&options),
+        Command::Check { history } => check(&history)?,
+        Command::Worker => block_on(worker::work()).map(|()| true)?,
+    };
+    Ok(if passed {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn check(folder: &Path) -> Result<bool> {
+    let outcome = Outcome::judge(
+        folder.display().to_string(),
+        &History::read(folder)?,
+        folder,
+    )?;
+    let passed = outcome.verdict.breaches.is_empty();
+    print_table(&[outcome]);
+    Ok(passed)
+}
+
+/// Runs `future`, and the tasks that it spawns, on this thread.
+fn block_on(future: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let outcome = LocalSet::new().block_on(&runtime, future);
+    // A read of the standard input cannot be cancelled.
+    runtime.shutdown_background();
+    outcome
+}

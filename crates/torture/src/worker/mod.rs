@@ -1,0 +1,192 @@
+//! A client process, which takes locks of every kind until it is told to stop.
+//!
+//! It reads its [`Orders`] as one line, and then writes a line with the number of new grants a few
+//! times a second. When its input ends it finishes its requests and writes [`IDLE`]. Its lease lives
+//! on after that, so that any claim that it has left behind can be seen.
+
+mod bank;
+mod dice;
+mod kinds;
+mod leases;
+mod session;
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::join_all;
+use mylock::Client;
+use mylock_torture::history::Recorder;
+use rustix::process::{Signal, set_parent_process_death_signal};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, BufReader, stdin};
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+
+use crate::journal::{Journal, TTL, duration};
+use dice::Dice;
+use session::Session;
+
+pub use bank::AUDIT;
+
+pub const IDLE: &str = "idle";
+
+/// What a worker is to do.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Orders {
+    /// Its name in the history, and its holder label.
+    pub name: String,
+    pub history: PathBuf,
+    pub seed: u64,
+    /// The URL with every node as a host.
+    pub url: String,
+    /// A URL for each node.
+    pub nodes: Vec<String>,
+    pub local_handoff: bool,
+    /// How many tasks cycle through many names as fast as they can.
+    pub churners: usize,
+    pub fenced: bool,
+}
+
+/// The lock that a worker holds for as long as it can.
+pub fn seat(worker: &str) -> String {
+    format!("seat/{worker}")
+}
+
+struct Worker {
+    orders: Orders,
+    client: Client,
+    journal: Journal,
+    stopping: Cell<bool>,
+}
+
+/// What one task does, over and over.
+#[derive(Clone, Copy)]
+enum Job {
+    Churn,
+    Hot,
+    Mixed,
+    Long,
+    Break,
+    Owned,
+    MinHold,
+    Detached,
+    SqlDetached,
+    Advisory,
+    Transfer,
+}
+
+pub async fn work() -> Result<()> {
+    // A frozen worker would not notice the end of its input.
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    let mut input = BufReader::new(stdin()).lines();
+    let orders: Orders = serde_json::from_str(&input.next_line().await?.unwrap_or_default())?;
+    let journal = Journal::new(Recorder::create(&orders.history, &orders.name)?);
+    let client = connect(&orders.url, &orders.name, orders.local_handoff).await?;
+    let worker: &Worker = Box::leak(Box::new(Worker {
+        orders,
+        client,
+        journal,
+        stopping: Cell::new(false),
+    }));
+
+    let mut seeds = fastrand::Rng::with_seed(worker.orders.seed);
+    let tasks: Vec<_> = worker
+        .jobs()
+        .map(|job| spawn_local(worker.repeat(job, Dice::new(seeds.fork()))))
+        .collect();
+    let finish = async {
+        input.next_line().await?;
+        worker.stopping.set(true);
+        join_all(tasks)
+            .await
+            .into_iter()
+            .collect::<Result<(), _>>()?;
+        println!("{IDLE}");
+        Ok::<_, anyhow::Error>(())
+    };
+    tokio::try_join!(finish, worker.keep_seat(), worker.report())?;
+    Ok(())
+}
+
+/// Connects, however long the servers are out of reach.
+pub async fn connect(url: &str, holder: &str, local_handoff: bool) -> Result<Client> {
+    loop {
+        let builder = Client::builder()
+            .ttl(duration(TTL))
+            .holder(holder)
+            .local_handoff(local_handoff);
+        match builder.connect(url).await {
+            Err(error) if error.kind() == mylock::ErrorKind::Unavailable => {
+                sleep(Duration::from_millis(100)).await
+            }
+            outcome => return Ok(outcome?),
+        }
+    }
+}
+
+impl Worker {
+    fn jobs(&self) -> impl Iterator<Item = Job> {
+        let counts = [
+            (Job::Churn, self.orders.churners),
+            (Job::Hot, 6),
+            (Job::Mixed, 3),
+            (Job::Long, 6),
+            (Job::Break, 1),
+            (Job::Owned, 1),
+            (Job::MinHold, 1),
+            (Job::Detached, 1),
+            (Job::SqlDetached, 1),
+            // These work on one server only.
+            (Job::Advisory, usize::from(self.orders.nodes.len() == 1)),
+            (Job::Transfer, 2),
+        ];
+        counts
+            .into_iter()
+            .flat_map(|(job, count)| std::iter::repeat_n(job, count))
+    }
+
+    async fn repeat(&self, job: Job, mut dice: Dice) {
+        let (dice, session) = (&mut dice, &mut Session::new(&self.orders.nodes));
+        while !self.stopping.get() {
+            match job {
+                Job::Churn => self.churn(dice).await,
+                Job::Hot => self.hot(dice).await,
+                Job::Mixed => self.mixed(dice).await,
+                Job::Long => self.long(dice).await,
+                Job::Break => self.break_one(dice).await,
+                Job::Owned => self.owned(dice).await,
+                Job::MinHold => self.min_hold(dice).await,
+                Job::Detached => self.detached(dice).await,
+                Job::SqlDetached => self.sql_detached(dice, session).await,
+                Job::Advisory => self.advisory(dice).await,
+                Job::Transfer => self.transfer(dice, session).await,
+            }
+            match job {
+                // A hand-off needs no I/O, and would keep the other tasks from running.
+                Job::Churn | Job::Hot => tokio::task::yield_now().await,
+                _ => sleep(dice.millis(0..100)).await,
+            }
+        }
+    }
+
+    async fn keep_seat(&self) -> Result<()> {
+        loop {
+            if let Some(mut held) = self
+                .journal
+                .lock(&self.client, &seat(&self.orders.name))
+                .await
+            {
+                held.hold(Duration::MAX).await;
+            }
+        }
+    }
+
+    async fn report(&self) -> Result<()> {
+        loop {
+            sleep(Duration::from_millis(250)).await;
+            println!("{}", self.journal.take_grants());
+        }
+    }
+}
