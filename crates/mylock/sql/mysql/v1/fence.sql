@@ -20,6 +20,9 @@ BEGIN
     ROLLBACK TO SAVEPOINT mylock_fence;
   END;
   CALL mylock_v1_inspect(v_moved, v_floor, v_barrier);
+  IF v_moved THEN
+    CALL mylock_v1_refuse_replica();
+  END IF;
 
   -- First check every claim, then pin every claim. A grant stays true for as long as its row is
   -- there, so nothing can change in between that the pin would miss.
