@@ -11,5 +11,7 @@ BEGIN
     CALL mylock_v1_end_lease(p_lease, 256, v_dropped);
   END IF;
   COMMIT AND NO CHAIN NO RELEASE;
+  -- The lease's doorbells. Any of a newer lease go too, and their waiters fall back on polling.
+  DO RELEASE_ALL_LOCKS();
   SELECT IF(v_dropped > 128, 'true', 'false') AS reply;
 END

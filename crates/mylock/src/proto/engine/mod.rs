@@ -113,6 +113,8 @@ pub(crate) struct Engine {
     listeners: VecDeque<Name>,
     /// The claims whose doorbells the main connection holds.
     bells: HashSet<ClaimId>,
+    /// Doorbells of claims that were never inserted, to be let go with the next batch.
+    stray_bells: Vec<ClaimId>,
     /// Requests that are granted, and wait to be told.
     ready: Vec<RequestId>,
     /// Requests whose fences wait for the deletes ahead of them.
@@ -473,6 +475,7 @@ impl Engine {
         self.asks.clear();
         self.listeners.clear();
         self.bells.clear();
+        self.stray_bells.clear();
         self.ready.clear();
         self.unanswered = None;
         self.settle();

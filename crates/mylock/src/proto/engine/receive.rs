@@ -52,13 +52,17 @@ impl Engine {
         };
         self.failures += 1;
         self.retry_at = now + Self::backoff(self.failures);
-        self.bells.clear();
         match &flight.call {
             Call::Batch(batch) if self.is_current(batch) && !batch.repeat => {
                 self.unanswered = Some(flight)
             }
             Call::Retire(lease) if !error.is_transient() => self.forget_retiree(*lease),
             _ => {}
+        }
+        // The next connection will hold only the doorbells that the resent batch takes.
+        self.bells.clear();
+        if let Some(Call::Batch(batch)) = self.unanswered.as_ref().map(|flight| &flight.call) {
+            self.bells.extend(&batch.hang);
         }
         if !error.is_transient() {
             self.fail_requests(&error);
@@ -190,9 +194,10 @@ impl Engine {
             };
             if claims.iter().all(|(_, placed)| placed.is_none()) {
                 self.on_unplaced(id, applied.refused.contains(&id));
-                claims
+                let bells = claims
                     .iter()
-                    .for_each(|(add, _)| _ = self.bells.remove(&add.claim));
+                    .filter_map(|(add, _)| self.bells.take(&add.claim));
+                self.stray_bells.extend(bells);
                 continue;
             }
             if entry.phase == Phase::Withdrawn {

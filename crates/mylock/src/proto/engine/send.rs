@@ -133,6 +133,7 @@ impl Engine {
         if changes || batch.renew {
             batch.seq = Some(seq);
             batch.sweep = now >= self.sweep_at;
+            batch.ring.append(&mut self.stray_bells);
             self.renew_now = false;
         } else if batch.asks.is_empty() {
             return None;
@@ -166,7 +167,7 @@ impl Engine {
                 batch.ring.push(claim);
             }
             // The same call tells this client's next waiter.
-            self.ask_at(&name, Time::ZERO, false);
+            self.ask_at(&name, now, false);
             batch.releases.push(Release {
                 claim,
                 name,

@@ -2,9 +2,11 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 
-use super::{Bench, TTL, ms, seeded};
+use super::{Bench, TTL, ms, request, seeded};
 use crate::error::Error;
+use crate::proto::Wait;
 use crate::proto::call::Call;
+use crate::proto::rule::Limit;
 
 proptest! {
     #![proptest_config(seeded(32))]
@@ -48,6 +50,38 @@ proptest! {
         prop_assert!(matches!(first, Call::Batch(first) if Arc::ptr_eq(&first, &batches[0])));
         prop_assert_eq!(bench.queues.claims.len() as u64, 2 + later);
     }
+}
+
+#[test]
+fn every_doorbell_that_is_taken_is_let_go() {
+    let mut bench = Bench::default();
+    bench.lock(1, "a");
+    let mut batches = bench.exchange();
+    for id in 2..40 {
+        bench
+            .engine
+            .request(id, request(["a"], Limit::EXCLUSIVE), Wait::Never, bench.now);
+        if id % 3 == 0 {
+            bench.next_call().unwrap();
+            bench.engine.on_failure(Error::unanswered(), bench.now);
+            batches.clear();
+        }
+        batches.extend(bench.exchange());
+    }
+    bench.engine.release(1, false, bench.now);
+    batches.extend(bench.exchange());
+    let taken: Vec<_> = batches
+        .iter()
+        .flat_map(|batch| batch.hang.clone())
+        .collect();
+    let let_go: Vec<_> = batches
+        .iter()
+        .flat_map(|batch| batch.ring.clone())
+        .collect();
+    assert!(
+        !taken.is_empty() && taken.iter().all(|bell| let_go.contains(bell)),
+        "{taken:?} against {let_go:?}"
+    );
 }
 
 #[test]

@@ -141,7 +141,7 @@ impl Server {
             batch.asks.first(),
         );
         let fits = !(self.eventful || batch.renew || batch.sweep)
-            && [batch.releases.len(), batch.adds.len(), batch.asks.len(), batch.hang.len()].iter().all(|len| *len <= 1)
+            && [batch.releases.len(), batch.adds.len(), batch.asks.len(), batch.hang.len(), batch.ring.len()].iter().all(|len| *len <= 1)
             && add.is_none_or(|add| add.value.is_none())
             && ask.is_none_or(|ask| !ask.clear)
             // There is one look, and the ask has it.
