@@ -17,8 +17,8 @@ const PREFIX: &str = "held-lock";
 
 pub async fn measure(job: &Job) -> Result<Vec<Figure>> {
     let mut root = connect(&job.url).await?;
-    // Only connections that are opened later take the threshold.
-    root.execute("SET GLOBAL long_query_time = 0, GLOBAL log_output = 'TABLE'")
+    // A connection takes the threshold when it opens, and on MariaDB the switch as well.
+    root.execute("SET GLOBAL long_query_time = 0, log_output = 'TABLE', slow_query_log = ON")
         .await?;
     let client = |url| Client::builder().ttl(SHORT_TTL).connect(url);
     let (loaded, unloaded) = (client(&job.url).await?, client(&job.empty_url).await?);
@@ -73,7 +73,7 @@ async fn renewal_ms(root: &mut MySqlConnection, job: &Job) -> Result<f64> {
     root.execute("TRUNCATE mysql.slow_log; SET GLOBAL slow_query_log = ON")
         .await?;
     let before = processor_time()?;
-    sleep((job.timing.window * job.runs).max(SHORT_TTL)).await;
+    sleep((job.timing.window * job.runs * 2).max(SHORT_TTL)).await;
     let client_ms = millis(processor_time()? - before);
     root.execute("SET GLOBAL slow_query_log = OFF").await?;
     let calls: Vec<i64> = sqlx::query_scalar(include_str!("../../sql/logged_calls.sql"))
