@@ -3,4 +3,4 @@
 replace crates/mylock/sql/mysql/v1/pause.sql \
     'pause_until = GREATEST(pause_until, v_until)' \
     'pause_until = 0'
-hunt --expect G1,G2 async-mariadb:0:40
+hunt --expect G1,G2 --only failover async-mariadb:0:3

@@ -3,4 +3,4 @@
 replace crates/mylock/sql/mysql/v1/call.sql \
     'SET v_repeat = v_seq = p_seq;' \
     'SET v_repeat = p_repeat;'
-hunt --expect G7 mariadb:0:40
+hunt --expect G7 --only lose-reply,replay mariadb:0:40

@@ -3,4 +3,4 @@
 replace crates/mylock/src/proto/engine/receive.rs \
     'lease.confirm_renewal(flight.first_sent)' \
     'lease.confirm_renewal(now)'
-hunt --expect G1,G2 mariadb:0:40
+hunt --expect G1,G2 --only fade mariadb:0:15
