@@ -7,7 +7,7 @@ SET SESSION autocommit = 1, completion_type = 0, sql_mode = 'STRICT_ALL_TABLES',
   lock_wait_timeout = 5, wait_timeout = 600
   /*!80000 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */;
 SELECT VERSION(), DATABASE(), CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF'),
-  @@global.log_bin AND @@global.binlog_format = 'STATEMENT';
+  @@global.log_bin AND @@global.binlog_format = 'STATEMENT', @@max_allowed_packet;
 
 -- name: settings
 SELECT schema_version, serves_older, installation, max_ttl, ticket_floor,

@@ -9,6 +9,9 @@ use super::sql;
 use crate::config::{MySqlConfig, Password, SslMode};
 use crate::error::{Error, ErrorKind, Result};
 
+/// In bytes. A batch is sent until it is answered, so one that is too large would block all others.
+const LARGEST_BATCH: i64 = 4 << 20;
+
 pub(crate) struct Session {
     pub(super) connection: MySqlConnection,
     /// Which of the URL's hosts this is.
@@ -18,6 +21,7 @@ pub(crate) struct Session {
     pub version: String,
     pub read_only: bool,
     pub logs_statements: bool,
+    max_packet: i64,
 }
 
 impl Session {
@@ -37,11 +41,13 @@ impl Session {
             version: String::new(),
             read_only: false,
             logs_statements: false,
+            max_packet: 0,
         };
         let row = session.one(sql("session")).await?;
         (session.version, session.database) = (text(&row, 0)?, text(&row, 1)?);
         (session.read_only, session.logs_statements) =
             (number(&row, 2)? != 0, number(&row, 3)? != 0);
+        session.max_packet = number(&row, 4)?;
         Ok(session)
     }
 
@@ -83,6 +89,11 @@ impl Session {
                 format!(
                     "{place} has binlog_format=STATEMENT, which rules out READ COMMITTED; set it to ROW or MIXED"
                 ),
+            )
+        } else if self.max_packet < LARGEST_BATCH {
+            (
+                ErrorKind::Unsupported,
+                format!("{place} has a max_allowed_packet below 4M; raise it to 4M or more"),
             )
         } else {
             return Ok(());
