@@ -1,0 +1,141 @@
+//! One run per period.
+
+use std::time::{Duration, Instant};
+
+use mylock::{ClaimKind, ClaimState, Client};
+use mylock_testkit::{Store, all_stores};
+use tokio::time::sleep;
+
+use crate::support::child::Child;
+use crate::support::{LONG_TTL, RECOVERY, SHORT_TTL, Site, request, soon, with_ttl};
+
+/// Longer than any lease may be.
+const DAY: Duration = Duration::from_secs(86_400);
+
+all_stores!(
+    a_released_lock_stays_for_its_period_and_no_longer,
+    the_period_outlives_the_client,
+    g6_the_period_outlives_a_killed_holder_and_then_ends,
+    a_claim_that_waited_counts_its_period_from_the_grant,
+    g7_a_cancelled_waiter_keeps_no_period,
+    g7_a_request_dropped_before_it_saw_its_grant_keeps_no_period,
+    a_holder_keeps_its_lock_beyond_the_period,
+    local_handoff_respects_the_period,
+);
+
+/// Waits for the lock, and asserts that `period` has passed since `start`.
+async fn assert_free_only_after(client: &Client, start: Instant, period: Duration) {
+    let guard = soon("the period ends", client.mutex("job").lock()).await;
+    guard.unwrap().check().unwrap();
+    assert!(start.elapsed() >= period, "after {:?}", start.elapsed());
+}
+
+async fn a_released_lock_stays_for_its_period_and_no_longer(store: Store) {
+    let site = Site::new(store).await;
+    let (first, second) = (site.client().await, site.client().await);
+    let start = Instant::now();
+    let guard = first.mutex("job").min_hold(SHORT_TTL).try_lock().await;
+    guard.unwrap().unwrap().release().await.unwrap();
+    assert_free_only_after(&second, start, SHORT_TTL).await;
+}
+
+async fn the_period_outlives_the_client(store: Store) {
+    let site = Site::new(store).await;
+    let (first, second) = (site.client().await, site.client().await);
+    let released = first.mutex("job").min_hold(DAY).lock().await.unwrap();
+    let _held = first.mutex("other").min_hold(DAY).lock().await.unwrap();
+    soon("the release returns", released.release())
+        .await
+        .unwrap();
+    assert!(first.mutex("job").try_lock().await.unwrap().is_none());
+    first.close().await.unwrap();
+
+    assert_eq!(second.sweep().await.unwrap(), 0);
+    for name in ["job", "other"] {
+        assert!(second.mutex(name).try_lock().await.unwrap().is_none());
+        let claim = site.queue(name).await.remove(0);
+        assert_eq!(
+            (claim.state, claim.kind),
+            (ClaimState::Held, ClaimKind::MinHold)
+        );
+        assert!(claim.expires_in.unwrap() > DAY - LONG_TTL);
+    }
+}
+
+async fn g6_the_period_outlives_a_killed_holder_and_then_ends(store: Store) {
+    let site = Site::new(store).await;
+    let period = 2 * SHORT_TTL;
+    let next = site.client().await;
+    let mut holder = Child::start(&site.url(), SHORT_TTL).await;
+    let start = Instant::now();
+    holder
+        .take(&format!("min-hold job {}", period.as_millis()))
+        .await;
+    let granted = Instant::now();
+    holder.kill().await;
+    assert_free_only_after(&next, start, period).await;
+    assert!(granted.elapsed() < period + RECOVERY);
+}
+
+async fn a_claim_that_waited_counts_its_period_from_the_grant(store: Store) {
+    let site = Site::new(store).await;
+    let period = Duration::from_secs(1);
+    let (first, second) = (site.client().await, site.client().await);
+    let blocker = first.mutex("job").lock().await.unwrap();
+    let waiter = request!(second.mutex("job").min_hold(period).lock());
+    let waiter = site.enqueue("job", waiter).await;
+    sleep(period).await;
+
+    let start = Instant::now();
+    blocker.release().await.unwrap();
+    drop(waiter.granted().await);
+    assert_free_only_after(&first, start, period).await;
+}
+
+async fn g7_a_cancelled_waiter_keeps_no_period(store: Store) {
+    let site = Site::new(store).await;
+    let (first, second) = (site.client().await, site.client().await);
+    let blocker = first.mutex("job").lock().await.unwrap();
+    // The multi is first in the queue of "free", which is not yet a grant.
+    let waiter = request!(second.multi(["job", "free"]).min_hold(DAY).lock());
+    drop(site.enqueue("job", waiter).await);
+    assert_eq!(
+        site.until_queue_is("job", 1).await[0].token,
+        blocker.token()
+    );
+    site.until_queue_is("free", 0).await;
+}
+
+async fn g7_a_request_dropped_before_it_saw_its_grant_keeps_no_period(store: Store) {
+    let site = Site::new(store).await;
+    let mutex = site.client().await.mutex("job").min_hold(DAY);
+    let mut request = Box::pin(mutex.lock());
+    assert!(futures_util::FutureExt::now_or_never(&mut request).is_none());
+    site.until_queue_is("job", 1).await;
+    drop(request);
+    site.until_queue_is("job", 0).await;
+}
+
+async fn a_holder_keeps_its_lock_beyond_the_period(store: Store) {
+    let site = Site::new(store).await;
+    let period = Duration::from_millis(100);
+    let (first, second) = (site.client().await, site.client().await);
+    let guard = first.mutex("job").min_hold(period).lock().await.unwrap();
+    let late = second.mutex("job").try_lock_for(5 * period).await;
+    assert!(late.unwrap().is_none());
+    guard.release().await.unwrap();
+    site.until_queue_is("job", 0).await;
+}
+
+async fn local_handoff_respects_the_period(store: Store) {
+    let site = Site::new(store).await;
+    let client = site
+        .client_with(with_ttl(LONG_TTL).local_handoff(true))
+        .await;
+    let guard = client.mutex("job").min_hold(DAY).lock().await.unwrap();
+    let waiter = site
+        .enqueue("job", request!(client.mutex("job").lock()))
+        .await;
+    guard.release().await.unwrap();
+    waiter.assert_keeps_waiting().await;
+}
