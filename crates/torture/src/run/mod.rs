@@ -7,6 +7,7 @@ mod trouble;
 mod witness;
 
 use std::cell::{Cell, RefCell};
+use std::fs;
 use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
@@ -167,6 +168,19 @@ impl<'a> Stage<'a> {
             self.journal.record(Event::Calm);
         };
         self.calm.get_or_init(record).await;
+    }
+}
+
+/// However a run ends, the servers' logs stay with its history.
+impl Drop for Stage<'_> {
+    fn drop(&mut self) {
+        for (number, node) in self.servers.nodes().iter().enumerate() {
+            if let Err(error) =
+                fs::write(self.folder.join(format!("node-{number}.log")), node.log())
+            {
+                eprintln!("cannot keep the log of node {number}: {error}");
+            }
+        }
     }
 }
 

@@ -148,7 +148,8 @@ impl Worker {
     }
 
     async fn repeat(&self, job: Job, mut dice: Dice) {
-        let (dice, session) = (&mut dice, &mut Session::new(&self.orders.nodes));
+        let session = &mut Session::new(&self.orders.nodes, Dice::new(dice.fork()));
+        let dice = &mut dice;
         while !self.stopping.get() {
             match job {
                 Job::Churn => self.churn(dice).await,

@@ -1,55 +1,79 @@
 //! A task's own connection, as an application would have it beside its mylock client.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection, MySqlPool, Row, raw_sql};
 use tokio::time::timeout;
 
+use super::dice::Dice;
+
 /// How long one piece of work may take before its connection is given up.
 pub(super) const PATIENCE: Duration = Duration::from_secs(8);
 
-/// Moves to the next node after every failure, so replicas get their share of requests too.
+/// How long a connection to any node but the first is kept.
+const VISIT: Duration = Duration::from_secs(2);
+/// Reads a table, so that a Galera node which is out of its cluster refuses.
+const IS_READ_ONLY: &str = "SELECT @@read_only + 0 FROM account LIMIT 1";
+
+/// Uses the first node that takes writes, as the library does, and now and then a read-only one.
 pub(super) struct Session<'a> {
     nodes: &'a [String],
-    node: usize,
-    pool: Option<MySqlPool>,
+    dice: Dice,
+    link: Option<Link>,
+}
+
+struct Link {
+    pool: MySqlPool,
+    until: Option<Instant>,
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(nodes: &'a [String]) -> Self {
+    pub(super) fn new(nodes: &'a [String], dice: Dice) -> Self {
         Self {
             nodes,
-            node: 0,
-            pool: None,
+            dice,
+            link: None,
         }
     }
 
     /// Runs `work` with a pool of one connection, which is closed if the work fails.
     pub(super) async fn with_pool(&mut self, work: impl AsyncFnOnce(&MySqlPool) -> Result<()>) {
-        let outcome = timeout(2 * PATIENCE, async {
-            let pool = match self.pool.take() {
-                Some(pool) => pool,
-                None => open(&self.nodes[self.node]).await?,
-            };
-            work(&pool).await.map(|()| pool)
-        });
-        match outcome.await {
-            Ok(Ok(pool)) => self.pool = Some(pool),
-            _ => self.node = (self.node + 1) % self.nodes.len(),
+        let link = match self.link.take() {
+            Some(link) if link.until.is_none_or(|until| Instant::now() < until) => Some(link),
+            _ => self.connect().await,
+        };
+        if let Some(link) = link
+            && let Ok(Ok(())) = timeout(2 * PATIENCE, work(&link.pool)).await
+        {
+            self.link = Some(link);
         }
+    }
+
+    async fn connect(&mut self) -> Option<Link> {
+        for (place, url) in self.nodes.iter().enumerate() {
+            if let Ok(Ok((pool, is_read_only))) = timeout(PATIENCE / 4, open(url)).await
+                && (!is_read_only || self.dice.one_in(4))
+            {
+                let until = (place > 0).then(|| Instant::now() + VISIT);
+                return Some(Link { pool, until });
+            }
+        }
+        None
     }
 }
 
-async fn open(url: &str) -> Result<MySqlPool> {
+async fn open(url: &str) -> Result<(MySqlPool, bool)> {
     let options = url
         .parse::<MySqlConnectOptions>()?
         .disable_statement_logging();
+    // A pool would try a dead node again and again.
+    let is_read_only = number(&mut options.connect().await?, IS_READ_ONLY.to_owned()).await?;
     let pool = MySqlPoolOptions::new()
         .max_connections(1)
-        .acquire_timeout(Duration::from_secs(1));
-    Ok(pool.connect_with(options).await?)
+        .acquire_timeout(PATIENCE / 4);
+    Ok((pool.connect_lazy_with(options), is_read_only == Some(1)))
 }
 
 /// Runs statements of the workload's own making, and returns the first value that they give.
