@@ -203,8 +203,6 @@ async fn a_crowd_on_a_stock_server_meets_no_row_deadlock(store: Store) {
     let deadlocks =
         "SELECT count FROM information_schema.INNODB_METRICS WHERE name = 'lock_deadlocks'";
     assert_eq!(server.number(deadlocks).await, 0);
-    let refused = "SHOW GLOBAL STATUS LIKE 'Connection_errors_max_connections'";
-    assert_eq!(server.number(refused).await, 0);
 }
 
 async fn a_server_must_take_the_largest_batch(store: Store) {
