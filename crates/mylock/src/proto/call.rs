@@ -49,7 +49,7 @@ pub(crate) struct Batch {
     pub asks: Vec<Ask>,
     /// Doorbells to take.
     pub hang: Vec<ClaimId>,
-    /// Doorbells to let go, after the commit.
+    /// Doorbells to let go.
     pub ring: Vec<ClaimId>,
 }
 

@@ -11,7 +11,7 @@ CREATE PROCEDURE mylock_v1_call(
   p_releases LONGTEXT CHARACTER SET utf8mb4,
   p_adds LONGTEXT CHARACTER SET utf8mb4,
   p_asks LONGTEXT CHARACTER SET utf8mb4,
-  -- The ids of the claims whose doorbells to take before the commit, and to let go after it.
+  -- The ids of the claims whose doorbells to take, and to let go.
   p_hang LONGTEXT CHARACTER SET utf8mb4,
   p_ring LONGTEXT CHARACTER SET utf8mb4)
 SQL SECURITY INVOKER
@@ -68,11 +68,12 @@ body: BEGIN
     SELECT SUM(GET_LOCK(CONCAT('mylock:', p_lease, ':', j.claim), 0)) INTO v_unused
     FROM JSON_TABLE(p_hang, '$[*]' COLUMNS (claim BIGINT PATH '$')) AS j;
   END IF;
-  COMMIT AND NO CHAIN NO RELEASE;
+  -- Whoever this wakes goes on to wait for the deleted row's lock, and so for the commit.
   IF p_ring IS NOT NULL THEN
     SELECT SUM(RELEASE_LOCK(CONCAT('mylock:', p_lease, ':', j.claim))) INTO v_unused
     FROM JSON_TABLE(p_ring, '$[*]' COLUMNS (claim BIGINT PATH '$')) AS j;
   END IF;
+  COMMIT AND NO CHAIN NO RELEASE;
   IF p_sweep THEN
     CALL mylock_v1_tidy(v_more);
   END IF;

@@ -11,9 +11,9 @@ CREATE PROCEDURE mylock_v1_quick(
   p_ask_after BIGINT, p_ask_ticket BIGINT, p_ask_limit INT UNSIGNED,
   p_hang BIGINT, p_ring BIGINT)
 SQL SECURITY INVOKER
-BEGIN
+body: BEGIN
   DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
-  DECLARE v_ticket BIGINT;
+  DECLARE v_ticket, v_unused BIGINT;
   DECLARE v_joined, v_fine BOOLEAN DEFAULT FALSE;
   DECLARE v_summary VARCHAR(100) CHARACTER SET ascii;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
@@ -43,23 +43,23 @@ BEGIN
       VALUES (p_name, v_ticket, p_lease, p_claim, p_limit, v_now, p_owner);
     END IF;
 
-    IF p_ask_ticket IS NOT NULL THEN
-      CALL mylock_v1_look(p_name, p_ask_after, p_ask_ticket, p_ask_limit, TRUE, v_fine, v_summary);
-    ELSEIF v_joined THEN
+    IF p_try AND v_joined THEN
       CALL mylock_v1_look(p_name, p_after, v_ticket, p_limit, TRUE, v_fine, v_summary);
-      IF p_try AND NOT v_fine THEN LEAVE ordinary; END IF;
+      IF NOT v_fine THEN LEAVE ordinary; END IF;
     END IF;
 
-    SET v_fine = p_hang IS NULL OR GET_LOCK(CONCAT('mylock:', p_lease, ':', p_hang), 0), v_now = NULL;
-  END;
-  IF v_now IS NULL THEN
-    COMMIT AND NO CHAIN NO RELEASE;
-    IF p_ring IS NOT NULL THEN
-      SET v_fine = RELEASE_LOCK(CONCAT('mylock:', p_lease, ':', p_ring));
+    SET v_unused = IF(p_hang IS NULL, 0, GET_LOCK(CONCAT('mylock:', p_lease, ':', p_hang), 0))
+      + IF(p_ring IS NULL, 0, RELEASE_LOCK(CONCAT('mylock:', p_lease, ':', p_ring)));
+    IF p_ask_ticket IS NOT NULL OR (v_joined AND NOT p_try) THEN
+      -- Looking after the commit keeps nobody else waiting. The chain keeps READ COMMITTED.
+      COMMIT AND CHAIN NO RELEASE;
+      CALL mylock_v1_look(p_name, COALESCE(p_ask_after, p_after), COALESCE(p_ask_ticket, v_ticket),
+        IF(p_ask_ticket IS NULL, p_limit, p_ask_limit), TRUE, v_fine, v_summary);
     END IF;
+    COMMIT AND NO CHAIN NO RELEASE;
     SELECT CONCAT('[', COALESCE(v_ticket, 'null'), ',', v_joined, ',', COALESCE(v_summary, 'null'), ']') AS reply;
-  ELSE
-    ROLLBACK AND NO CHAIN NO RELEASE;
-    SELECT 'null' AS reply;
-  END IF;
+    LEAVE body;
+  END;
+  ROLLBACK AND NO CHAIN NO RELEASE;
+  SELECT 'null' AS reply;
 END
