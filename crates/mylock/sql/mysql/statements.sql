@@ -9,6 +9,10 @@ SET SESSION autocommit = 1, completion_type = 0, sql_mode = 'STRICT_ALL_TABLES',
 SELECT VERSION(), DATABASE(), CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF'),
   @@global.log_bin AND @@global.binlog_format = 'STATEMENT', @@max_allowed_packet;
 
+-- name: recover
+ROLLBACK;
+DO RELEASE_ALL_LOCKS();
+
 -- name: settings
 SELECT schema_version, serves_older, installation, max_ttl, ticket_floor,
   GREATEST(0, pause_until - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)))

@@ -1,4 +1,4 @@
-//! The main connection: opened when needed, thrown away after any failure, and never without a deadline.
+//! The main connection: opened when needed, thrown away after a failure, and never without a deadline.
 
 use std::cell::{Cell, RefCell};
 use std::panic::AssertUnwindSafe;
@@ -86,7 +86,7 @@ impl Link {
 
     /// Short enough to leave time for another try within the TTL. It grows while it is too short.
     fn deadline(&self) -> Duration {
-        (self.profile.ttl / 4).clamp(Duration::from_millis(500), Duration::from_secs(2))
+        (self.profile.ttl / 4).clamp(Duration::from_millis(500), Duration::from_secs(3))
             * (1 << self.timeouts.get().min(3))
     }
 
@@ -109,11 +109,16 @@ impl Link {
                 self.timeouts.set(self.timeouts.get().saturating_add(1));
                 return Err(Error::unanswered());
             };
-            let value = result?;
-            self.timeouts
-                .set(self.timeouts.get().min(3).saturating_sub(1));
-            *slot = Some(store);
-            Ok(value)
+            if result.is_ok() {
+                self.timeouts
+                    .set(self.timeouts.get().min(3).saturating_sub(1));
+                *slot = Some(store);
+            } else if let Some(server) = store.as_mysql()
+                && timeout(self.deadline(), server.session.recover()).await == Ok(true)
+            {
+                *slot = Some(store);
+            }
+            result
         })
         .await;
         let failure = result.as_ref().err().map(Error::to_string);

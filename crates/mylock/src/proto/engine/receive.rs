@@ -45,7 +45,7 @@ impl Engine {
         }
     }
 
-    /// The call may or may not have been applied, and its connection is gone.
+    /// The call may or may not have been applied, and its connection's doorbells are gone.
     pub fn on_failure(&mut self, error: Error, now: Time) {
         let Some(flight) = self.in_flight.take() else {
             return;

@@ -6,11 +6,17 @@ use sqlx::mysql::MySqlDatabaseError;
 
 use crate::error::{Error, ErrorKind};
 
+fn reply(error: &sqlx::Error) -> Option<&MySqlDatabaseError> {
+    error.as_database_error()?.try_downcast_ref()
+}
+
+/// A wait for a row lock that timed out, or a deadlock.
+pub(super) fn is_conflict(error: &sqlx::Error) -> bool {
+    reply(error).is_some_and(|reply| matches!(reply.number(), 1205 | 1213))
+}
+
 pub(crate) fn classify(error: &sqlx::Error, place: &str, database: &str) -> Error {
-    let Some(reply) = error
-        .as_database_error()
-        .and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>())
-    else {
+    let Some(reply) = reply(error) else {
         return match error {
             sqlx::Error::Configuration(cause) => {
                 Error::invalid(format!("{cause}; check the URL's ssl-* files"))

@@ -4,7 +4,7 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, Row};
 use url::Host;
 
-use super::errors::{classify, malformed};
+use super::errors::{classify, is_conflict, malformed};
 use super::sql;
 use crate::config::{MySqlConfig, Password, SslMode};
 use crate::error::{Error, ErrorKind, Result};
@@ -22,6 +22,8 @@ pub(crate) struct Session {
     pub read_only: bool,
     pub logs_statements: bool,
     max_packet: i64,
+    /// Whether the last statement only lost a conflict over row locks.
+    conflicted: bool,
 }
 
 impl Session {
@@ -42,6 +44,7 @@ impl Session {
             read_only: false,
             logs_statements: false,
             max_packet: 0,
+            conflicted: false,
         };
         let row = session.one(sql("session")).await?;
         (session.version, session.database) = (text(&row, 0)?, text(&row, 1)?);
@@ -107,7 +110,14 @@ impl Session {
         let rows = sqlx::raw_sql(AssertSqlSafe(statements.into()))
             .fetch_all(&mut self.connection)
             .await;
+        self.conflicted = rows.as_ref().is_err_and(is_conflict);
         rows.map_err(|error| self.explain(&error))
+    }
+
+    /// After a conflict, makes the session as good as a new one. Conflicts come with overload,
+    /// which a new login for each would make worse.
+    pub async fn recover(&mut self) -> bool {
+        self.conflicted && self.run(sql("recover")).await.is_ok()
     }
 
     pub(super) async fn one(&mut self, statements: impl Into<String>) -> Result<MySqlRow> {
