@@ -108,4 +108,5 @@ pub async fn install(url: &str) -> Result<()> {
 /// Runs the Rust examples of the manual as tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/coordination.md")]
 struct Manual;

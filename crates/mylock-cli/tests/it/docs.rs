@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mylock_testkit::{Database, Server, Store, on_stores};
+use mylock_testkit::{Database, Server, Store, eventually, on_stores};
 
 use crate::scene::Scene;
 
@@ -44,6 +44,7 @@ async fn run(scene: &Scene, example: &str) {
 
 on_stores! { [mariadb]
     the_shell_examples_run,
+    the_readmes_two_terminals_take_turns,
     the_examples_in_the_help_run,
     the_recipes_for_cron_systemd_and_kubernetes_each_run_their_job_once,
     the_option_file_example_is_read,
@@ -62,6 +63,34 @@ async fn the_shell_examples_run(store: Store) {
             run(&scene, example).await;
         }
     }
+}
+
+async fn the_readmes_two_terminals_take_turns(store: Store) {
+    let scene = Scene::without_schema(Database::new(store).await);
+    let readme = page("../../README.md");
+    let [local, _, first, second, ..] = blocks(&readme, "sh")[..] else {
+        panic!("the README has lost an example");
+    };
+    let local = local.replace("cargo run --release --", "XDG_STATE_HOME=$PWD mylock");
+    assert_eq!(scene.ok(&local).await, "hello\n");
+
+    // The test, and not a sleep, decides when each terminal goes on.
+    let until = |file| format!("sh -c 'until [ -e {file} ]; do sleep 0.02; done'");
+    let holder = scene.start(&first.replace("sleep 20", &until("listed")));
+    eventually("the first terminal holds", async || {
+        scene.sh("mylock list").await.stdout.contains("held")
+    })
+    .await;
+    let second = second.replace("sleep 1", &until("queued"));
+    let waiter = scene.start(&second.replace("\nwait", "\ntouch listed; wait"));
+    scene.until_claims(2).await;
+    scene.write("queued", "");
+    let seen = waiter.end().await.exits(0).stdout;
+    assert!(
+        seen.contains("held") && seen.contains("waiting") && seen.ends_with("hello\n"),
+        "{seen}"
+    );
+    holder.end().await.exits(0);
 }
 
 async fn the_examples_in_the_help_run(store: Store) {
