@@ -1,0 +1,267 @@
+//! Galera, where every node takes writes.
+
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use mylock::{Client, ErrorKind, Guard};
+use mylock_testkit::{Store, Topology, block_on, eventually, on_stores};
+use sqlx::{AssertSqlSafe, Executor, MySqlPool, Row};
+
+use crate::contention::take_turns;
+use crate::deployment::{
+    Deployment, assert_is_renewed, lock, release_in_outage, try_lock, try_lock_at,
+};
+use crate::support::{BATCH, MOMENT, SHORT_TTL, Waiter, assert_error, request, soon, with_ttl};
+
+on_stores!([mariadb]
+    clients_move_together_and_return_to_the_first_host,
+    g1_a_node_that_is_cut_off_grants_nothing_and_is_left,
+    g1_g4_clients_spread_over_the_nodes_take_turns,
+    g4_a_fence_on_one_node_stops_a_commit_after_a_grant_on_another,
+    g8_a_node_that_lags_gives_no_stale_answer,
+    batches_that_keep_conflicting_do_not_starve_the_lease,
+);
+
+const TTL: Duration = Duration::from_secs(30);
+
+fn pool_of(site: &Deployment, node: usize) -> MySqlPool {
+    MySqlPool::connect_lazy_with(site.on(node).connect_options())
+}
+
+async fn clients_of_each_node(site: &Deployment, count: usize) -> Vec<Client> {
+    join_all((0..count).map(|index| site.client_of(index % 3, TTL))).await
+}
+
+async fn clients_move_together_and_return_to_the_first_host(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    let proxies = site
+        .ports()
+        .into_iter()
+        .map(mylock_testkit::Proxy::start)
+        .collect::<Vec<_>>();
+    let ports: Vec<u16> = proxies.iter().map(|proxy| proxy.port()).collect();
+    let url = format!("{}?ssl-mode=DISABLED", site.db.url_at(&ports));
+    let clients = join_all((0..3).map(async |_| Client::connect(&url).await.unwrap())).await;
+    let nodes_written_to = async || {
+        for client in &clients {
+            lock(client, "job").await.release().await.unwrap();
+        }
+        let wrote = |node: &usize| {
+            proxies[*node]
+                .take_requests()
+                .iter()
+                .any(|request| BATCH(&request.sql))
+        };
+        (0..3_usize).filter(wrote).collect::<Vec<_>>()
+    };
+    let held = lock(&clients[0], "held").await;
+    assert_eq!(nodes_written_to().await, [0]);
+
+    site.failover().await;
+    nodes_written_to().await;
+    assert_eq!(nodes_written_to().await, [1]);
+
+    site.rejoin(0).await;
+    eventually("all are back on the first host", async || {
+        nodes_written_to().await == [0]
+    })
+    .await;
+    held.release().await.unwrap();
+}
+
+async fn g1_a_node_that_is_cut_off_grants_nothing_and_is_left(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    let (holder, stranded) = (site.client().await, site.client_of(0, TTL).await);
+    let held = lock(&holder, "job").await;
+    let waiter = site.enqueue(0, "job").await;
+    let pool = pool_of(&site, 0);
+    let transaction = pool.begin().await.unwrap();
+
+    site.isolate(0).await;
+    assert_error(
+        try_lock(&stranded, "free").await,
+        ErrorKind::Unavailable,
+        &[],
+    );
+    assert_error(
+        try_lock_at(&site.on(0).url()).await,
+        ErrorKind::Unavailable,
+        &[],
+    );
+    assert_error(held.fence(transaction).await, ErrorKind::Unavailable, &[]);
+    assert!(
+        site.on(0)
+            .try_rows("CALL mylock_acquire('free', 'me', 10, 0)")
+            .await
+            .is_err()
+    );
+
+    release_in_outage(held).await;
+    let next = waiter.granted().await;
+    site.rejoin(0).await;
+    assert_eq!(site.tokens_on(0, "job").await, [next.token()]);
+}
+
+async fn g1_g4_clients_spread_over_the_nodes_take_turns(_: Store) {
+    const ROUNDS: usize = 15;
+    let site = Deployment::start(Topology::Galera).await;
+    site.db
+        .execute(
+            "CREATE TABLE tally (id INT PRIMARY KEY, n BIGINT); INSERT INTO tally VALUES (1, 0)",
+        )
+        .await;
+    let clients = clients_of_each_node(&site, 6).await;
+    let pools = [0, 1, 2].map(|node| pool_of(&site, node));
+
+    // Each fences on another node than the one that granted it.
+    let count = async |index: usize, guard: &Guard| {
+        let transaction = pools[(index + 1) % 3].begin().await.unwrap();
+        let mut transaction = guard.fence(transaction).await.unwrap();
+        let n: i64 = transaction
+            .fetch_one("SELECT n FROM tally")
+            .await
+            .unwrap()
+            .get(0);
+        let update = AssertSqlSafe(format!("UPDATE tally SET n = {}", n + 1));
+        transaction.execute(update).await.unwrap();
+        transaction.commit().await.unwrap();
+    };
+    take_turns(&clients, "job", ROUNDS, count).await;
+    site.wait_until_replicated().await;
+    assert_eq!(
+        site.db.text("SELECT n FROM tally").await,
+        (clients.len() * ROUNDS).to_string()
+    );
+
+    // GET_LOCK would be granted on every node at once.
+    let advisory = clients[0].advisory("job").try_lock().await;
+    assert_error(advisory, ErrorKind::Unsupported, &["Galera"]);
+}
+
+async fn g4_a_fence_on_one_node_stops_a_commit_after_a_grant_on_another(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    site.db
+        .execute("CREATE TABLE work (id INT PRIMARY KEY)")
+        .await;
+    let proxy = site.db.proxy();
+    let holder = with_ttl(2 * SHORT_TTL)
+        .connect(&site.db.url_via(&proxy))
+        .await
+        .unwrap();
+    let old = lock(&holder, "job").await;
+    site.wait_until_replicated().await;
+    let pool = pool_of(&site, 1);
+    let mut fenced = old.fence(pool.begin().await.unwrap()).await.unwrap();
+    fenced.execute("INSERT INTO work VALUES (1)").await.unwrap();
+    let mut begun = site.on(1).connect().await;
+    begun
+        .execute("CALL mylock_begin('order', 'me', 0); INSERT INTO work VALUES (2)")
+        .await
+        .unwrap();
+
+    // Row locks stay on their node, so the open transactions cannot delay these grants.
+    proxy.refuse();
+    let next = site.client_of(2, TTL).await;
+    let _guards = (lock(&next, "job").await, lock(&next, "order").await);
+
+    assert!(fenced.commit().await.is_err());
+    assert!(begun.execute("COMMIT").await.is_err());
+    site.wait_until_replicated().await;
+    assert_eq!(site.db.number("SELECT COUNT(*) FROM work").await, 0);
+}
+
+async fn g8_a_node_that_lags_gives_no_stale_answer(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    let (here, there) = (site.client_of(0, TTL).await, site.client_of(1, TTL).await);
+    let mut brake = site.on(1).connect().await;
+    // Runs `change` on node 0 while node 1 applies nothing, and asks node 1 before it may go on.
+    macro_rules! behind {
+        ($change:expr, $question:expr) => {{
+            brake.execute("FLUSH TABLES WITH READ LOCK").await.unwrap();
+            $change;
+            let release = async {
+                tokio::time::sleep(MOMENT).await;
+                brake.execute("UNLOCK TABLES").await.unwrap();
+            };
+            tokio::join!($question, release).0
+        }};
+    }
+
+    let guard = lock(&here, "job").await;
+    let token = guard.token();
+    site.wait_until_replicated().await;
+    assert!(!behind!(guard.release().await.unwrap(), there.holds("job", token)).unwrap());
+
+    let guard = lock(&here, "job").await;
+    site.wait_until_replicated().await;
+    let free = behind!(guard.release().await.unwrap(), try_lock(&there, "job"));
+    assert!(free.unwrap().is_some(), "busy, although nobody has a claim");
+
+    // A new SQL connection has no setting of ours yet.
+    let node = site.on(1);
+    let token;
+    let released = behind!(
+        token = site
+            .on(0)
+            .text("CALL mylock_acquire('chore', 'me', 60, 0)")
+            .await,
+        async {
+            node.number(&format!("CALL mylock_release('chore', {token})"))
+                .await
+        }
+    );
+    assert_eq!(released, 1);
+}
+
+async fn batches_that_keep_conflicting_do_not_starve_the_lease(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    // Every batch that claims "hot" loses, as if another node always came first.
+    site.db
+        .execute(
+            "CREATE TRIGGER conflict BEFORE INSERT ON mylock_claim FOR EACH ROW
+             IF NEW.name = 'hot' THEN SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF",
+        )
+        .await;
+    let client = site.client_of(1, 2 * SHORT_TTL).await;
+    let held = lock(&client, "held").await;
+    let loser = Waiter::spawn(request!(client.mutex("hot").lock()));
+
+    assert_is_renewed(&held).await;
+    assert_is_renewed(&held).await;
+    assert!(loser.is_waiting());
+    site.db.execute("DROP TRIGGER conflict").await;
+    loser.granted().await.release().await.unwrap();
+    held.release().await.unwrap();
+}
+
+/// Fails if a minute of conflicting writes on all nodes ever hangs the cluster.
+#[test]
+#[ignore = "a load run; see docs/clusters.md"]
+fn conflicting_writes_on_every_node_do_not_hang_the_cluster() {
+    block_on(async {
+        let site = Deployment::start(Topology::Galera).await;
+        for (layout, nodes) in [("one node", 1), ("three nodes", 3)] {
+            let clients = join_all((0..12).map(|index| site.client_of(index % nodes, TTL))).await;
+            let started = Instant::now();
+            let fight = async |(index, client): (usize, &Client)| {
+                let mut waits = Vec::new();
+                while started.elapsed() < Duration::from_secs(60) {
+                    let asked = Instant::now();
+                    let guard = lock(client, &format!("job/{}", index % 4)).await;
+                    waits.push(asked.elapsed());
+                    soon("the release ends", guard.release()).await.unwrap();
+                }
+                waits
+            };
+            let waits = join_all(clients.iter().enumerate().map(fight))
+                .await
+                .concat();
+            site.wait_until_replicated().await;
+            println!(
+                "{layout}: {} grants, longest wait {:.2?}",
+                waits.len(),
+                waits.iter().max().unwrap()
+            );
+        }
+    });
+}
