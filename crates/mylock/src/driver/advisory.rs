@@ -143,7 +143,9 @@ async fn hold(
             .await
             .unwrap_or(false);
         if !(is_held && trust.extend(sent + PATIENCE)) {
-            tracing::warn!("{}", Error::lost(fate.lose(Loss::Disconnected)));
+            // Not inside the macro, which evaluates nothing when nobody listens.
+            let loss = fate.lose(Loss::Disconnected);
+            tracing::warn!("{}", Error::lost(loss));
             return;
         }
     };
