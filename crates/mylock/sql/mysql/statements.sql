@@ -87,6 +87,9 @@ INSERT INTO mylock_break SELECT * FROM mylock_break WHERE FALSE;
 INSERT INTO mylock_counter SELECT * FROM mylock_counter WHERE FALSE;
 SELECT 1 FROM mylock_locks LIMIT 0;
 
--- name: in_transaction
-SAVEPOINT mylock_commit;
-RELEASE SAVEPOINT mylock_commit;
+-- name: mark_transaction
+SAVEPOINT mylock_locked;
+
+-- name: same_transaction
+-- Fails if the marked transaction has ended, even if another is open by now.
+RELEASE SAVEPOINT mylock_locked;

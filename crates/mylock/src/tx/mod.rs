@@ -10,6 +10,7 @@ use crate::driver::Grant;
 use crate::error::Result;
 use crate::guard::{Guard, release_all};
 use crate::locks::Mutex;
+use crate::store::mysql::sql;
 
 /// After this, only the fence holds a transaction's lock, so that the end of its connection frees
 /// it. Until then the guard does too, and its release wakes the next waiter at once.
@@ -126,7 +127,7 @@ impl<By> Mutex<By> {
     /// Dropping the future rolls back, and withdraws the claim (G7).
     pub async fn begin<P: Pool>(&self, pool: &P) -> Result<LockedTransaction<P::Transaction>> {
         let guard = self.lock().await?;
-        let statement = guard.fence_sql().await?;
+        let statement = format!("{};\n{}", guard.fence_sql().await?, sql("mark_transaction"));
         let transaction = fence(pool.start().await?, Ok(statement)).await?;
         let (token, Guard { grants, client, .. }) = (guard.token(), guard);
         let grants = Arc::new(std::sync::Mutex::new(grants));

@@ -31,7 +31,7 @@ impl sealed::Transaction for sqlx::Transaction<'_, MySql> {
         }
         // After a rollback on the server, sqlx's own commit would report success.
         if let Err(error) = (&mut *self)
-            .execute(sqlx::raw_sql(sql("in_transaction")))
+            .execute(sqlx::raw_sql(sql("same_transaction")))
             .await
         {
             let reply = error
