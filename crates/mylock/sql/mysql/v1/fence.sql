@@ -49,7 +49,11 @@ BEGIN
         UPDATE mylock_claim SET fences = fences + 1 WHERE name = v_name AND ticket = v_ticket;
         SET v_held = ROW_COUNT() = 1;
       ELSE
-        SELECT TRUE INTO v_held FROM mylock_claim WHERE name = v_name AND ticket = v_ticket LOCK IN SHARE MODE;
+        BEGIN
+          -- With MariaDB's innodb_snapshot_isolation, a claim that has gone gives an error.
+          DECLARE EXIT HANDLER FOR 1020 SET v_held = FALSE;
+          SELECT TRUE INTO v_held FROM mylock_claim WHERE name = v_name AND ticket = v_ticket LOCK IN SHARE MODE;
+        END;
       END IF;
       IF NOT v_held THEN
         CALL mylock_v1_fail(76, 'the token does not hold the lock, or the transaction is older than the grant; it was rolled back');
