@@ -7,6 +7,8 @@ SQL SECURITY INVOKER
 BEGIN
   DECLARE v_lease, v_ticket, v_now BIGINT;
   DECLARE v_ahead, v_was_ahead BIGINT DEFAULT 1;
+  -- How long each place took when the queue last moved.
+  DECLARE v_pace BIGINT DEFAULT 0;
   DECLARE v_moved_at BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
   DECLARE v_state VARCHAR(16) CHARACTER SET ascii DEFAULT 'waiting';
   DECLARE v_conflicts, v_killed INT DEFAULT 0;
@@ -19,19 +21,22 @@ BEGIN
     SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
     BEGIN
       DECLARE EXIT HANDLER FOR 1213, 1205 BEGIN ROLLBACK AND NO CHAIN NO RELEASE; SET v_conflicts = v_conflicts + 1; END;
+      -- Those further back leave the clearing to the head of the queue, unless that is dead too.
       CALL mylock_v1_take_step(p_name, p_holder, p_kind, p_ttl, v_now >= p_deadline,
-        v_now - v_moved_at > 10000, v_lease, v_ticket, v_ahead, v_state);
+        v_now - v_moved_at > IF(v_ahead > 1, 400000, 10000), v_lease, v_ticket, v_ahead, v_state);
       SET v_conflicts = 0;
     END;
     IF v_conflicts > 20 THEN
       CALL mylock_v1_fail(69, 'the lock tables are blocked by another transaction; try again');
     ELSEIF v_state = 'waiting' THEN
       IF v_ahead <> v_was_ahead THEN
-        SET v_was_ahead = v_ahead, v_moved_at = v_now;
+        SET v_pace = GREATEST(0, (v_now - v_moved_at) DIV (v_was_ahead - v_ahead)),
+          v_was_ahead = v_ahead, v_moved_at = v_now;
       END IF;
-      -- Look more often near the head of a queue that moves. DO SLEEP would survive KILL QUERY.
-      SET v_killed = SLEEP(GREATEST(0, LEAST(
-        p_deadline - v_now, 1000 * v_ahead + (v_now - v_moved_at) DIV 4, 40000 * GREATEST(v_ahead, 1), 250000)) / 1e6);
+      -- Sleep for about half the way to the head: needless looks slow the holder down on a busy
+      -- server. DO SLEEP would survive KILL QUERY.
+      SET v_killed = SLEEP(GREATEST(0, LEAST(p_deadline - v_now, 40000 * GREATEST(v_ahead, 1), 250000,
+        1000 * v_ahead + (v_ahead - 1) * v_pace DIV 2 + v_ahead * (v_now - v_moved_at) DIV 4)) / 1e6);
       IF v_killed THEN
         CALL mylock_v1_fail(69, 'the wait was interrupted');
       END IF;
