@@ -26,6 +26,7 @@ BEGIN
           ROLLBACK AND NO CHAIN NO RELEASE;
         END IF;
       END;
+      DO RELEASE_LOCK(CONCAT('mylock:pin:', v_token));
     END IF;
   UNTIL v_pinned OR v_token IS NULL END REPEAT;
   SELECT v_token AS token;

@@ -2,7 +2,7 @@
 -- transaction pins the claim; that must not hold up the caller.
 CREATE PROCEDURE mylock_v1_drop(p_lease BIGINT, p_name VARBINARY(512), p_ticket BIGINT, OUT o_gone BOOLEAN)
 SQL SECURITY INVOKER
-BEGIN
+body: BEGIN
   DECLARE v_lease, v_claim, v_hold_left BIGINT;
   DECLARE v_holder VARCHAR(255) CHARACTER SET utf8mb4;
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
@@ -13,6 +13,13 @@ BEGIN
   IF v_lease IS NULL THEN
     SELECT lease_id <> p_lease INTO o_gone FROM mylock_claim WHERE name = p_name AND ticket = p_ticket;
   ELSEIF v_lease = p_lease THEN
+    IF v_claim = 0 AND IS_USED_LOCK(CONCAT('mylock:pin:', p_ticket)) IS NOT NULL THEN
+      -- mylock_begin is about to pin it. A caller that was killed just then is given 3 s.
+      SELECT kind <> 'transaction'
+        OR expires_at < TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) - 3000000
+      INTO o_gone FROM mylock_lease WHERE id = p_lease;
+      IF NOT o_gone THEN LEAVE body; END IF;
+    END IF;
     IF v_hold_left > 0 THEN
       SELECT l.holder INTO v_holder FROM mylock_lease AS l
       LEFT JOIN mylock_break AS b ON b.lease_id = l.id AND b.claim_id = v_claim

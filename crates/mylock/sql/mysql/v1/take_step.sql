@@ -60,6 +60,10 @@ BEGIN
       END IF;
     END IF;
   END IF;
+  IF v_granted AND p_kind = 'transaction' THEN
+    -- The commit alone can outlast the lease. This asks others to spare the claim until its pin.
+    SET v_unused = GET_LOCK(CONCAT('mylock:pin:', o_ticket), 0);
+  END IF;
   COMMIT AND NO CHAIN NO RELEASE;
   SET o_state = CASE
     WHEN v_granted THEN 'granted'
