@@ -34,6 +34,7 @@ const COMPAT_COMMENT: &str = "mylock";
 const SESSION: &str = include_str!("../../../../sql/mysql/session.sql");
 const TABLES: &str = include_str!("../../../../sql/mysql/tables.sql");
 const VIEW: &str = include_str!("../../../../sql/mysql/view.sql");
+const REFUSE_FOREIGN: &str = include_str!("../../../../sql/mysql/compat/refuse_foreign.sql");
 const GRANTS: &str = include_str!("../../../../sql/mysql/grants.sql");
 
 /// A step from one schema version to the next. Its statements must be safe to repeat, and end by
@@ -76,27 +77,28 @@ impl Plan {
         let mut script = format!(
             "-- The mylock schema, version {SCHEMA_VERSION}. Run this in the database that is to keep the locks.\n\n{SESSION}\n{TABLES}\n{VIEW}\n"
         );
-        if self.compat && self.replace {
-            script.extend(COMPAT.iter().map(|(name, _)| drop_procedure(name)));
-        }
-        script.push_str("DELIMITER //\n");
-        for (name, body) in self.procedures() {
-            // Someone else's acquire_lock must not pass for ours, so there the script fails.
-            let guarded = "CREATE PROCEDURE /*!80029 IF NOT EXISTS */ /*M! IF NOT EXISTS */";
-            let create = if name.starts_with("mylock_") {
-                guarded
+        script += &create_if_missing(INTERNAL.iter().chain(PUBLIC));
+        if self.compat {
+            if self.replace {
+                script.extend(COMPAT.iter().map(|(name, _)| drop_procedure(name)));
             } else {
-                "CREATE PROCEDURE"
-            };
-            script.extend([
-                "\n",
-                body.replacen("CREATE PROCEDURE", create, 1).trim_end(),
-                "//\n",
-            ]);
+                script += REFUSE_FOREIGN;
+            }
+            script += &create_if_missing(COMPAT);
         }
-        script.push_str("\nDELIMITER ;\n\n");
         script + &self.configure() + "\n"
     }
+}
+
+/// For the `mysql` client, which needs another delimiter around a procedure.
+fn create_if_missing<'a>(procedures: impl IntoIterator<Item = &'a (&'a str, &'a str)>) -> String {
+    let guarded = "CREATE PROCEDURE /*!80029 IF NOT EXISTS */ /*M! IF NOT EXISTS */";
+    let mut script = "DELIMITER //\n".to_owned();
+    for (_, body) in procedures {
+        let body = body.replacen("CREATE PROCEDURE", guarded, 1);
+        script.extend(["\n", body.trim_end(), "//\n"]);
+    }
+    script + "\nDELIMITER ;\n\n"
 }
 
 impl Session {
