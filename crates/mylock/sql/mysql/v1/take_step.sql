@@ -16,7 +16,7 @@ BEGIN
   -- How long the place outlasts a caller that was killed.
   DECLARE c_waiting_ttl BIGINT DEFAULT 3000000;
   DECLARE v_floor, v_barrier, v_now, v_expires_at, v_broken BIGINT;
-  DECLARE v_granted BOOLEAN DEFAULT FALSE;
+  DECLARE v_granted, v_due BOOLEAN DEFAULT FALSE;
   DECLARE v_summary VARCHAR(100) CHARACTER SET ascii;
   DECLARE v_unused INT;
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
@@ -46,7 +46,14 @@ BEGIN
       SET o_ticket = NULL;
     ELSE
       IF (p_clear OR p_last) AND v_barrier IS NULL THEN
-        CALL mylock_v1_clear(p_name, 0, o_ticket, FALSE, v_unused);
+        -- Only if need be: its cursor ends in a handler, where MySQL can forget a KILL QUERY.
+        SELECT MAX(l.expires_at <= v_now OR l.breaks > 0) INTO v_due
+        FROM mylock_claim AS c FORCE INDEX (PRIMARY)
+        STRAIGHT_JOIN mylock_lease AS l FORCE INDEX (PRIMARY) ON l.id = c.lease_id
+        WHERE c.name = p_name AND c.ticket < o_ticket;
+        IF v_due THEN
+          CALL mylock_v1_clear(p_name, 0, o_ticket, FALSE, v_unused);
+        END IF;
       END IF;
       CALL mylock_v1_look(p_name, 0, o_ticket, 1, TRUE, v_granted, v_summary);
       SET v_granted = v_granted AND COALESCE(o_ticket < v_barrier, TRUE),
