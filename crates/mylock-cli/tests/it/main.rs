@@ -7,6 +7,7 @@ mod coordination;
 mod credentials;
 mod detached;
 mod docs;
+mod recipes;
 mod running;
 mod scene;
 mod seeing;

@@ -2,13 +2,18 @@
 
 mod support;
 
+mod advisory;
 mod bad_input;
 mod blocking;
 mod breaking;
 mod connecting;
 mod contract;
+mod dba;
+mod detached;
 mod election;
 mod environment;
+mod examples;
+mod fence;
 mod handoff;
 mod install;
 mod lifecycle;
@@ -18,6 +23,7 @@ mod network;
 mod owner;
 mod rows;
 mod sharing;
+mod sql;
 mod sqlite;
 mod telemetry;
 mod traffic;
