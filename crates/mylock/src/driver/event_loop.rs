@@ -43,7 +43,7 @@ struct State<'a> {
 pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     let mut state = State::new(link);
     let mut spares = Spares::default();
-    let mut listens = FuturesUnordered::new();
+    let mut errands = FuturesUnordered::new();
     let mut call = Box::pin(Fuse::terminated());
     let mut timer = pin!(sleep(Duration::ZERO));
     let mut homing = Box::pin(link.keep_homing().fuse());
@@ -67,10 +67,8 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
             break Err(state.engine.outage());
         }
 
-        while spares.has_room(link, now)
-            && let Some(listen) = state.engine.next_listen(now)
-        {
-            listens.push(spares.listen(link, listen));
+        while let Some(errand) = spares.next_errand(link, &mut state.engine, now) {
+            errands.push(errand);
         }
         while let Some(server) = spares.take_unused(now) {
             state.tasks.push(
@@ -101,10 +99,12 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
         tokio::select! {
             biased;
             reply = &mut call, if !call.is_terminated() => state.on_reply(reply),
-            Some(mut heard) = listens.next() => {
+            Some(mut back) = errands.next() => {
                 let now = clock::now();
-                spares.take_back(&mut heard, now);
-                state.engine.on_heard(&heard.listen, heard.news, now);
+                spares.take_back(&mut back, now);
+                if let Some((listen, news)) = back.heard {
+                    state.engine.on_heard(&listen, news, now);
+                }
             }
             Some(()) = state.tasks.next() => {}
             () = &mut homing, if !homing.is_terminated() => {}
@@ -117,7 +117,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     };
 
     state.tasks.clear();
-    drop((call, listens, homing));
+    drop((call, errands, homing));
     link.close().await;
     while let Some(server) = spares.take_unused(Time::MAX) {
         _ = timeout(LONGEST_SLEEP, server.close()).await;

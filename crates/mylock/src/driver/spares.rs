@@ -3,12 +3,14 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
 use tokio::time::timeout;
 
 use super::Link;
 use super::link::unless_it_panics;
-use crate::proto::call::{Listen, Look};
-use crate::proto::{Ticket, Time};
+use crate::proto::call::{Heard, Listen};
+use crate::proto::{Engine, Time};
 use crate::store::mysql::Server;
 
 const IDLE_FOR: Duration = Duration::from_secs(5);
@@ -21,52 +23,53 @@ pub(super) struct Spares {
     /// With when each was last used, oldest first.
     idle: Vec<(Server, Time)>,
     busy: usize,
+    opening: bool,
     /// No new one is opened before this.
     resting_until: Time,
 }
 
-pub(super) struct Heard {
-    pub listen: Listen,
-    pub news: Option<(Option<Ticket>, Look)>,
+/// The end of an errand.
+pub(super) struct Back {
+    /// The listen and what it heard, unless the errand only opened the connection.
+    pub heard: Option<(Listen, Option<Heard>)>,
     server: Option<Server>,
 }
 
 impl Spares {
-    pub fn has_room(&self, link: &Link, now: Time) -> bool {
-        !self.idle.is_empty() || (self.busy < link.most_spares() && now >= self.resting_until)
-    }
-
-    pub fn listen<'a>(
+    /// The next errand that `engine` has for a spare connection. A login can take longer than many
+    /// turns of a queue, so it is an errand of its own, during which the waiter goes on polling.
+    pub fn next_errand<'a>(
         &mut self,
         link: &'a Link,
-        listen: Listen,
-    ) -> impl Future<Output = Heard> + use<'a> {
-        self.busy += 1;
-        let idle = self
-            .idle
-            .pop()
-            .map(|(server, _)| server)
-            .filter(|server| server.session.host == link.host());
-        async move {
-            let wait = async {
-                let mut server = match idle {
-                    Some(server) => server,
-                    None => open(link).await?,
-                };
-                Some((unless_it_panics(server.listen(&listen)).await.ok()?, server))
-            };
-            let (news, server) = timeout(DEADLINE, wait).await.ok().flatten().unzip();
-            Heard {
-                listen,
-                news: news.flatten(),
-                server,
-            }
+        engine: &mut Engine,
+        now: Time,
+    ) -> Option<LocalBoxFuture<'a, Back>> {
+        if !engine.wants_to_listen() {
+            return None;
         }
+        self.idle
+            .retain(|(server, _)| server.session.host == link.host());
+        let errand = if !self.idle.is_empty() {
+            let wanted = engine.next_listen(now)?;
+            listen(self.idle.pop()?.0, wanted).boxed_local()
+        } else if !self.opening && self.busy < link.most_spares() && now >= self.resting_until {
+            self.opening = true;
+            let opened = |server| Back {
+                heard: None,
+                server,
+            };
+            open(link).map(opened).boxed_local()
+        } else {
+            return None;
+        };
+        self.busy += 1;
+        Some(errand)
     }
 
-    pub fn take_back(&mut self, heard: &mut Heard, now: Time) {
+    pub fn take_back(&mut self, back: &mut Back, now: Time) {
         self.busy -= 1;
-        match heard.server.take() {
+        self.opening &= back.heard.is_some();
+        match back.server.take() {
             Some(server) => self.idle.push((server, now)),
             None => self.resting_until = now + AFTER_TROUBLE,
         }
@@ -82,11 +85,20 @@ impl Spares {
     }
 }
 
+async fn listen(mut server: Server, listen: Listen) -> Back {
+    let news = timeout(DEADLINE, unless_it_panics(server.listen(&listen))).await;
+    let news = news.ok().and_then(Result::ok);
+    Back {
+        server: news.map(|_| server),
+        heard: Some((listen, news.flatten())),
+    }
+}
+
 /// Leaves the last quarter of the server's connections to those who need them.
 async fn open(link: &Link) -> Option<Server> {
     let mut server = link.connect_to(link.host()).await?;
-    if server.is_crowded().await.ok()? {
-        server.close().await;
+    if timeout(DEADLINE, server.is_crowded()).await.ok()?.ok()? {
+        _ = timeout(DEADLINE, server.close()).await;
         return None;
     }
     Some(server)

@@ -158,3 +158,6 @@ pub(crate) struct Listen {
     pub blocker: Ticket,
     pub started: Time,
 }
+
+/// What a [`Listen`] ends with: the failover barrier, and the look.
+pub(crate) type Heard = (Option<Ticket>, Look);

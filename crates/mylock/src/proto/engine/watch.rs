@@ -4,7 +4,7 @@
 
 use super::{Engine, Phase};
 use crate::error::{Error, Result};
-use crate::proto::call::{Listen, Look};
+use crate::proto::call::{Heard, Listen, Look};
 use crate::proto::pace::{NEAR, SLOWEST};
 use crate::proto::{Name, RequestId, Ticket, Time};
 
@@ -12,6 +12,18 @@ use crate::proto::{Name, RequestId, Ticket, Time};
 const MOST_LISTENERS: usize = 64;
 
 impl Engine {
+    /// Whether there is a doorbell to wait on. Until a spare connection does, its waiter polls.
+    pub fn wants_to_listen(&mut self) -> bool {
+        while let Some(name) = self.listeners.front() {
+            let watch = self.lines.get(name).and_then(|line| line.watch.as_ref());
+            if watch.is_some_and(|watch| watch.blocker.is_some()) {
+                return true;
+            }
+            self.listeners.pop_front();
+        }
+        false
+    }
+
     /// A doorbell for a spare connection to wait on. [`on_heard`](Self::on_heard) must follow.
     pub fn next_listen(&mut self, now: Time) -> Option<Listen> {
         let lease = self.lease.as_ref()?.id;
@@ -39,8 +51,8 @@ impl Engine {
         None
     }
 
-    /// The end of a listen: the failover barrier and a look, unless it failed.
-    pub fn on_heard(&mut self, listen: &Listen, heard: Option<(Option<Ticket>, Look)>, now: Time) {
+    /// The end of a listen, which has heard nothing if it failed.
+    pub fn on_heard(&mut self, listen: &Listen, heard: Option<Heard>, now: Time) {
         self.tick(now);
         let name = &listen.ask.name;
         let is_current = self

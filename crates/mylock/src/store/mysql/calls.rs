@@ -14,7 +14,7 @@ use super::errors::malformed;
 use super::session::number;
 use super::{Server, sql};
 use crate::error::Result;
-use crate::proto::call::{Add, After, Applied, Ask, Batch, Listen, Look, Placed, Reply};
+use crate::proto::call::{Add, After, Applied, Ask, Batch, Heard, Listen, Look, Placed, Reply};
 use crate::proto::rule::{Front, Limit};
 use crate::proto::{ClaimId, LeaseId, RequestId, Ticket};
 use crate::store::{Amendment, Row, Selection, micros};
@@ -189,11 +189,8 @@ impl Server {
         }))
     }
 
-    /// Waits on a doorbell. Returns the failover barrier and a look, unless the claim is not there.
-    pub async fn listen(
-        &mut self,
-        Listen { ask, blocker, .. }: &Listen,
-    ) -> Result<Option<(Option<Ticket>, Look)>> {
+    /// Waits on a doorbell. `None` if the claim is not there.
+    pub async fn listen(&mut self, Listen { ask, blocker, .. }: &Listen) -> Result<Option<Heard>> {
         let (name, limit) = (hex::encode(&*ask.name), Nullable(ask.limit.get()));
         let call = format!(
             "CALL mylock_v1_wait(X'{name}',{},{},{limit},{blocker})",
