@@ -87,6 +87,11 @@ INSERT INTO mylock_break SELECT * FROM mylock_break WHERE FALSE;
 INSERT INTO mylock_counter SELECT * FROM mylock_counter WHERE FALSE;
 SELECT 1 FROM mylock_locks LIMIT 0;
 
+-- name: catch_up
+-- Starts an empty transaction anew, once its Galera node has what the others have committed.
+SET SESSION wsrep_sync_wait = @@session.wsrep_sync_wait | 1;
+START TRANSACTION;
+
 -- name: mark_transaction
 SAVEPOINT mylock_locked;
 

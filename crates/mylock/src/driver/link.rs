@@ -62,6 +62,7 @@ impl Link {
                 database: server
                     .as_ref()
                     .map(|server| server.session.database.clone()),
+                galera: server.as_ref().is_some_and(|server| server.is_galera()),
             },
             installation: server.map(|server| server.settings.installation.clone()),
             config,

@@ -47,6 +47,7 @@ pub(crate) struct Profile {
     pub handoff: bool,
     /// `None` on the embedded store.
     pub database: Option<String>,
+    pub galera: bool,
 }
 
 type Task = Box<dyn for<'a> FnOnce(&'a Link) -> LocalBoxFuture<'a, ()> + Send>;

@@ -127,7 +127,10 @@ impl<By> Mutex<By> {
     /// Dropping the future rolls back, and withdraws the claim (G7).
     pub async fn begin<P: Pool>(&self, pool: &P) -> Result<LockedTransaction<P::Transaction>> {
         let guard = self.lock().await?;
-        let statement = format!("{};\n{}", guard.fence_sql().await?, sql("mark_transaction"));
+        let mut statement = format!("{};\n{}", guard.fence_sql().await?, sql("mark_transaction"));
+        if guard.client.driver.profile.galera {
+            statement.insert_str(0, sql("catch_up"));
+        }
         let transaction = fence(pool.start().await?, Ok(statement)).await?;
         let (token, Guard { grants, client, .. }) = (guard.token(), guard);
         let grants = Arc::new(std::sync::Mutex::new(grants));

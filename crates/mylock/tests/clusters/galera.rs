@@ -115,7 +115,8 @@ async fn g1_g4_clients_spread_over_the_nodes_take_turns(_: Store) {
 
     // Each fences on another node than the one that granted it.
     let count = async |index: usize, guard: &Guard| {
-        let transaction = pools[(index + 1) % 3].begin().await.unwrap();
+        let begin = pools[(index + 1) % 3].begin_with("SET wsrep_sync_wait = 1; BEGIN");
+        let transaction = begin.await.unwrap();
         let mut transaction = guard.fence(transaction).await.unwrap();
         let n: i64 = transaction
             .fetch_one("SELECT n FROM tally")
@@ -211,6 +212,14 @@ async fn g8_a_node_that_lags_gives_no_stale_answer(_: Store) {
         }
     );
     assert_eq!(released, 1);
+
+    // Nor has the application's own, which must see the grant to pass the fence.
+    let (order, pool) = (here.mutex("order"), pool_of(&site, 1));
+    behind!({}, order.begin(&pool))
+        .unwrap()
+        .commit()
+        .await
+        .unwrap();
 }
 
 async fn batches_that_keep_conflicting_do_not_starve_the_lease(_: Store) {
