@@ -72,7 +72,7 @@ async fn the_readmes_two_terminals_take_turns(store: Store) {
         panic!("the README has lost an example");
     };
     let local = local.replace("cargo run --release --", "XDG_STATE_HOME=$PWD mylock");
-    assert_eq!(scene.ok(&local).await, "hello\n");
+    assert_eq!(scene.ok(&local).await, "hello");
 
     // The test, and not a sleep, decides when each terminal goes on.
     let until = |file| format!("sh -c 'until [ -e {file} ]; do sleep 0.02; done'");
