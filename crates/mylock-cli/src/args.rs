@@ -1,7 +1,6 @@
 //! Subcommands, flags and their help.
 
 use std::ffi::OsString;
-use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -184,8 +183,8 @@ pub struct Run {
     #[arg(short = 'x', long, conflicts_with = "limit")]
     pub exclusive: bool,
     /// A semaphore: at most N holders at once
-    #[arg(long, value_name = "N")]
-    pub limit: Option<NonZeroU32>,
+    #[arg(long, value_name = "N", value_parser = limit)]
+    pub limit: Option<u32>,
     /// Keep the lock until D after the grant, even if the command ends sooner. Implies -n unless -w is given
     #[arg(long, value_name = "D", value_parser = duration::positive)]
     pub min_hold: Option<Duration>,
@@ -258,6 +257,11 @@ pub struct Format {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+fn limit(text: &str) -> Result<u32, &'static str> {
+    let limit = text.parse().ok().filter(|limit| *limit > 0);
+    limit.ok_or("give the most holders at once, from 1 to 4294967295")
 }
 
 fn name(text: &str) -> Result<String, mylock::Error> {

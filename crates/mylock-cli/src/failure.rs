@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::database::without_url;
 use crate::supervise::Death;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
@@ -61,7 +62,8 @@ impl Failure {
                 "this server is not safe for locks; apply the fixes listed".into()
             }
             Self::CannotRun { program, cause } => format!(
-                "cannot run \"{program}\": {cause}; check its name, its permissions and PATH"
+                "cannot run \"{}\": {cause}; check its name, its permissions and PATH",
+                without_url(program)
             ),
             Self::Os { what, cause } => format!("{what}: {cause}"),
             Self::Library(error) => error.to_string(),

@@ -54,9 +54,12 @@ pub(crate) fn validate_value(value: &str) -> Result<()> {
 /// For a lease's TTL, and for the installation's cap on it.
 pub(crate) fn validate_lease_ttl(what: &str, ttl: Duration) -> Result<()> {
     require((Duration::from_secs(1)..=DAY).contains(&ttl), || {
-        format!(
-            "{what} must be from 1s to a day, not {ttl:?}; for longer, use a detached lock or a minimum hold"
-        )
+        let next_step = if ttl > DAY {
+            "for longer, use a detached lock or a minimum hold"
+        } else {
+            "give a longer one"
+        };
+        format!("{what} must be from 1s to a day, not {ttl:?}; {next_step}")
     })
 }
 

@@ -91,7 +91,7 @@ async fn lock(
         locks = locks.shared();
     }
     if let Some(limit) = args.limit {
-        locks = locks.limit(limit.get());
+        locks = locks.limit(limit);
     }
     if let Some(min_hold) = args.min_hold {
         locks = locks.min_hold(min_hold);

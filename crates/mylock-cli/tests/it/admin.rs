@@ -88,6 +88,7 @@ both_vendors! {
     compat_replaces_foreign_procedures_only_when_told_to,
     g8_the_failover_pause_is_69_until_it_is_skipped,
     doctor_fails_a_server_that_can_lose_a_commit,
+    doctor_fails_damaged_tables_until_they_are_mended,
 }
 
 async fn init_keeps_a_held_lock_and_uninstall_refuses_one(store: Store) {
@@ -159,6 +160,36 @@ async fn doctor_fails_a_server_that_can_lose_a_commit(store: Store) {
     }
     let json = scene.sh("mylock doctor --json").await.exits(78).stdout;
     assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["safe"], false);
+}
+
+async fn doctor_fails_damaged_tables_until_they_are_mended(store: Store) {
+    let scene = Scene::on(Database::new(store).await).await;
+    let schema = async || {
+        let report: Value =
+            serde_json::from_str(&scene.sh("mylock doctor --json").await.stdout).unwrap();
+        let findings = report["findings"].as_array().unwrap();
+        let finding = findings.iter().find(|finding| finding["check"] == "schema");
+        finding.unwrap().to_string()
+    };
+    let engine = |engine| format!("ALTER TABLE mylock_claim ENGINE = {engine}");
+    for (damage, table) in [
+        (
+            "DELETE FROM mylock_counter WHERE slot = 7",
+            "mylock_counter",
+        ),
+        ("DROP TABLE mylock_break", "mylock_break"),
+        (&engine("MyISAM"), "not InnoDB: mylock_claim"),
+    ] {
+        scene.db.execute(damage).await;
+        let finding = schema().await;
+        assert!(
+            finding.contains("unsafe") && finding.contains(table),
+            "{finding}"
+        );
+        scene.ok("mylock init").await;
+    }
+    scene.db.execute(&engine("InnoDB")).await;
+    assert!(schema().await.contains(r#""level":"ok""#));
 }
 
 on_stores! { [sqlite]

@@ -68,9 +68,9 @@ async fn wrong_usage_is_64_before_any_connection(store: Store) {
         ("run --holder $(printf %0256d 0) job -- touch ran", "255"),
         ("run -w soon job -- touch ran", "30s"),
         ("run --wait=-1 job -- touch ran", "30s"),
-        ("run --ttl 0.5 job -- touch ran", "TTL"),
+        ("run --ttl 0.5 job -- touch ran", "give a longer"),
         ("run --max-hold 1e18 job -- touch ran", "ten years"),
-        ("run --limit 0 job -- touch ran", "zero"),
+        ("run --limit 0 job -- touch ran", "from 1"),
         ("run -s --limit 2 job -- touch ran", "--limit"),
         ("run -s -x job -- touch ran", "--exclusive"),
         ("run -n -w 1 job -- touch ran", "--wait"),
@@ -148,6 +148,11 @@ async fn a_url_that_is_malformed_or_misplaced_is_64_and_its_password_is_not_show
             .says(hint)
             .hides("hunter2");
     }
+    scene
+        .sh(&format!("mylock run job -- {url}"))
+        .await
+        .exits(127)
+        .hides("hunter2");
     scene
         .sh(&format!("MYLOCK_URL={url} mylock run --help"))
         .await

@@ -52,7 +52,11 @@ SELECT GET_LOCK(CONCAT('mylock:init:', CRC32(DATABASE())), 60);
 -- name: objects
 SELECT ROUTINE_NAME, ROUTINE_COMMENT FROM information_schema.ROUTINES
 WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE';
-SELECT TABLE_NAME, '' FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%';
+SELECT TABLE_NAME, COALESCE(ENGINE, '') FROM information_schema.TABLES
+WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%';
+
+-- name: count_slots
+SELECT COUNT(*) FROM mylock_counter;
 
 -- name: count_claims
 SELECT COUNT(*) FROM mylock_claim;

@@ -72,9 +72,13 @@ CREATE TABLE IF NOT EXISTS mylock_counter (
   last_ticket BIGINT NOT NULL
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
 
--- All at once and in advance: inserting a slot on first use deadlocks.
+-- All at once and in advance: inserting a slot on first use deadlocks. A slot that someone has
+-- deleted comes back no lower than any claim's ticket. These reads lock nothing.
+SELECT COUNT(*), (SELECT COALESCE(MAX(ticket), 0) FROM mylock_claim) INTO @mylock_slots, @mylock_ticket
+FROM mylock_counter;
+
 INSERT IGNORE INTO mylock_counter (slot, last_ticket)
 WITH RECURSIVE digit (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digit WHERE n < 127)
-SELECT high.n * 128 + low.n, 0 FROM digit AS high, digit AS low
-WHERE NOT EXISTS (SELECT 1 FROM mylock_settings)
+SELECT high.n * 128 + low.n, @mylock_ticket FROM digit AS high, digit AS low
+WHERE @mylock_slots < 16384
 ORDER BY 1;

@@ -177,7 +177,10 @@ impl Recipe {
             }
             Ok(())
         }));
-        let changed = changed.await.unwrap_or_else(|_| Err(Error::closed()))?;
+        let changed = changed
+            .await
+            .unwrap_or_else(|_| Err(Error::closed()))
+            .map_err(may_have_lingered)?;
         let Some((grant, _)) = &unclaimed.0 else {
             return Err(Error::closed());
         };
@@ -199,6 +202,16 @@ impl Drop for Unclaimed {
             _ = abandon.send(grant);
         }
     }
+}
+
+/// The undo needs the database, and the caller may end before that is back.
+fn may_have_lingered(error: Error) -> Error {
+    if !error.is_transient() {
+        return error;
+    }
+    Error::unavailable(format!(
+        "{error}. The lock may have been taken all the same: `mylock show` tells, and `mylock break --now` removes it"
+    ))
 }
 
 async fn amend_all(link: &Link, claims: &[(Name, Ticket)], amendment: Amendment) -> Result<bool> {

@@ -19,6 +19,7 @@ all_stores! {
 all_servers! {
     tokens_work_across_the_library_and_sql,
     g7_a_lost_reply_leaves_one_lock_and_an_honest_answer,
+    g7_a_lock_whose_reply_is_lost_in_an_outage_is_owned_up_to_and_taken_back,
 }
 
 const INSTANT: Duration = Duration::from_millis(1);
@@ -188,4 +189,19 @@ async fn g7_a_lost_reply_leaves_one_lock_and_an_honest_answer(store: Store) {
     assert!(traps.iter().all(|trap| trap.has_caught()));
     client.close().await.unwrap();
     assert_eq!(site.number("SELECT COUNT(*) FROM mylock_lease").await, 0);
+}
+
+async fn g7_a_lock_whose_reply_is_lost_in_an_outage_is_owned_up_to_and_taken_back(store: Store) {
+    let site = Site::new(store).await;
+    let (client, proxy) = site.proxied(Client::builder()).await;
+    let (mut trap, taker) = (proxy.hold("'detach'"), client.detached("a", None));
+    let taking = Waiter::spawn(async move { taker.try_lock().await });
+    trap.caught().await;
+    proxy.refuse();
+    trap.deliver().await;
+    let words = ["may have been taken", "mylock show"];
+    assert_error(taking.outcome().await, ErrorKind::Unavailable, &words);
+    assert_eq!(site.queue("a").await[0].kind, ClaimKind::Detached);
+    proxy.heal();
+    site.until_no_claim_is_left().await;
 }

@@ -6,13 +6,17 @@ use futures_util::future::join_all;
 use mylock::{Client, ErrorKind};
 use mylock_testkit::{Database, Server, Store, all_servers, all_stores, both_vendors};
 
+use crate::sql::session::Session;
 use crate::support::{LONG_TTL, Site, assert_error, request, soon};
 
 all_stores!(
     racing_installs_make_one_schema,
     installing_again_keeps_locks_places_and_settings
 );
-all_servers!(an_interrupted_install_is_finished_by_the_next);
+all_servers!(
+    an_interrupted_install_is_finished_by_the_next,
+    g1_nothing_is_granted_without_its_counter_until_install_restores_it
+);
 both_vendors!(a_server_that_logs_statements_is_refused);
 
 async fn assert_works(db: &Database) {
@@ -80,6 +84,27 @@ async fn an_interrupted_install_is_finished_by_the_next(store: Store) {
     mylock::install(&db.url()).await.unwrap();
     assert_eq!(db.rows(SCHEMA).await, whole.rows(SCHEMA).await);
     assert_works(&db).await;
+}
+
+async fn g1_nothing_is_granted_without_its_counter_until_install_restores_it(store: Store) {
+    let site = Site::new(store).await;
+    let (holder, other) = (site.client().await, site.client().await);
+    let guard = holder.mutex("a").lock().await.unwrap();
+    drop(other.mutex("b").lock().await.unwrap());
+    site.execute("DELETE FROM mylock_counter WHERE slot = CRC32('a') % 16384")
+        .await;
+    let refused = |outcome| assert_error(outcome, ErrorKind::Schema, &["mylock init"]);
+    refused(other.mutex("a").try_lock().await);
+    refused(site.client().await.multi(["a", "b"]).try_lock().await);
+    let mut sql = Session::open(&site).await;
+    sql.refuses("CALL mylock_acquire('a', 'h', 1, 0)", 30078)
+        .await;
+
+    mylock::install(&site.url()).await.unwrap();
+    assert!(other.mutex("a").try_lock().await.unwrap().is_none());
+    let token = guard.token();
+    guard.release().await.unwrap();
+    assert!(other.mutex("a").lock().await.unwrap().token() > token);
 }
 
 async fn a_server_that_logs_statements_is_refused(store: Store) {

@@ -15,7 +15,7 @@ CREATE PROCEDURE mylock_v1_add_claims(
   INOUT o_looks LONGTEXT CHARACTER SET ascii)
 SQL SECURITY INVOKER
 BEGIN
-  DECLARE v_now, v_claim, v_after, v_limit, v_try BIGINT;
+  DECLARE v_now, v_slots, v_claim, v_after, v_limit, v_try BIGINT;
   DECLARE v_name VARBINARY(512);
   DECLARE v_unsure, v_granted BOOLEAN;
   DECLARE v_summary VARCHAR(100) CHARACTER SET ascii;
@@ -31,10 +31,13 @@ BEGIN
       WHERE c.name = UNHEX(j.name) AND c.ticket > j.after * p_plain LIMIT 1));
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
 
-  SELECT MAX(k.last_ticket), MAX(k.last_ticket > j.after * p_plain) INTO o_base, v_unsure
+  SELECT MAX(k.last_ticket), MAX(k.last_ticket > j.after * p_plain), COUNT(*) INTO o_base, v_unsure, v_slots
   FROM JSON_TABLE(p_adds, '$[*]' COLUMNS (slot INT PATH '$[1]', after BIGINT PATH '$[3]')) AS j
   STRAIGHT_JOIN mylock_counter AS k FORCE INDEX (PRIMARY) ON k.slot = j.slot
   FOR UPDATE /*!80000 OF k */;
+  IF v_slots <> JSON_LENGTH(p_adds) THEN
+    CALL mylock_v1_fail(78, 'mylock_counter has lost rows; run `mylock init` to restore them');
+  END IF;
 
   IF v_unsure OR p_barrier IS NOT NULL THEN
     OPEN v_crowded;

@@ -1,11 +1,19 @@
--- Refuses a caller with an open transaction, and leaves that as it was.
+-- Refuses a caller with an open transaction or a stopped clock, and leaves its session as it was.
 CREATE PROCEDURE mylock_v1_enter()
 SQL SECURITY INVOKER
 BEGIN
+  DECLARE v_then DATETIME(6) DEFAULT UTC_TIMESTAMP(6);
   -- This is the one statement that both servers refuse inside a transaction.
   DECLARE EXIT HANDLER FOR 1568
     CALL mylock_v1_fail(64, 'a transaction is open; commit or roll back first, or use another connection');
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   -- Otherwise the level would apply to the caller's next transaction.
   ROLLBACK AND NO CHAIN NO RELEASE;
+  -- By a false time, live locks would be cleared as expired. The sleep allows for a coarse clock.
+  IF UTC_TIMESTAMP(6) = v_then THEN
+    DO SLEEP(0.05);
+    IF UTC_TIMESTAMP(6) = v_then THEN
+      CALL mylock_v1_fail(64, 'this session''s clock is stopped; run SET timestamp = DEFAULT');
+    END IF;
+  END IF;
 END

@@ -38,6 +38,7 @@ body: BEGIN
       -- LAST_INSERT_ID hands back the counter's old value without another statement.
       UPDATE mylock_counter SET last_ticket = GREATEST(LAST_INSERT_ID(last_ticket) + 1, v_now)
       WHERE slot = CRC32(p_name) % 16384;
+      IF ROW_COUNT() <> 1 THEN LEAVE ordinary; END IF;
       SET v_ticket = GREATEST(LAST_INSERT_ID() + 1, v_now), v_joined = LAST_INSERT_ID() > p_after;
       INSERT INTO mylock_claim (name, ticket, lease_id, claim_id, max_holders, since, owner)
       VALUES (p_name, v_ticket, p_lease, p_claim, p_limit, v_now, p_owner);

@@ -25,6 +25,9 @@ BEGIN
 
   IF o_ticket IS NULL THEN
     SELECT last_ticket INTO o_ticket FROM mylock_counter WHERE slot = CRC32(p_name) % 16384 FOR UPDATE;
+    IF o_ticket IS NULL THEN
+      CALL mylock_v1_fail(78, 'mylock_counter has lost rows; run `mylock init` to restore them');
+    END IF;
     IF v_barrier IS NULL THEN
       CALL mylock_v1_admit(p_name, 1, v_granted);
     END IF;

@@ -181,6 +181,15 @@ async fn schema(session: &mut Session) -> Result<Finding> {
             settings.version, settings.max_ttl
         ),
     );
+    let off_innodb = session.tables_off_innodb().await?;
+    if !off_innodb.is_empty() {
+        detail += &format!("; not InnoDB: {}", off_innodb.join(", "));
+        return Ok(Finding::ok("schema", detail).but(
+            Level::Unsafe,
+            "without row locks and transactions, a lock can have two holders",
+            "run ALTER TABLE ... ENGINE = InnoDB on each",
+        ));
+    }
     if !missing.is_empty() {
         detail += &format!("; missing, or not granted: {}", missing.join(", "));
         return Ok(Finding::ok("schema", detail).but(

@@ -207,7 +207,7 @@ impl Engine {
         match self.barrier {
             None => Ok(()),
             Some(_) => Err(Error::unavailable(
-                "no lock is granted during the pause after a failover, which lasts for max_ttl; try again then",
+                "no lock is granted during the pause after a failover; `mylock doctor` tells how long it lasts",
             )),
         }
     }

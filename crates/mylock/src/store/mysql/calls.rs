@@ -19,7 +19,7 @@ use crate::proto::rule::{Front, Limit};
 use crate::proto::{ClaimId, LeaseId, RequestId, Ticket};
 use crate::store::{Amendment, Row, Selection, micros};
 
-const SLOTS: u32 = 16384;
+pub(super) const SLOTS: u32 = 16384;
 
 /// What `mylock_v1_look` writes: count, smallest limit, first ticket and blocker.
 #[derive(Clone, Copy, Deserialize)]

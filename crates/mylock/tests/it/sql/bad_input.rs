@@ -7,6 +7,7 @@ use super::session::{ADD_ONE, BAD_INPUT, READ, Session, site_with_tally};
 all_servers! {
     bad_arguments_are_named_and_change_nothing,
     an_open_transaction_is_refused_and_left_as_it_was,
+    g1_a_session_with_a_false_clock_is_refused,
 }
 
 /// Each bad call, with a word that its error must have.
@@ -118,4 +119,27 @@ async fn an_open_transaction_is_refused_and_left_as_it_was(store: Store) {
     }
     let held = "SELECT token FROM mylock_locks WHERE state = 'held'";
     assert_eq!(sql.number(held).await, token);
+}
+
+async fn g1_a_session_with_a_false_clock_is_refused(store: Store) {
+    let site = site_with_tally(store).await;
+    let mut sql = Session::open(&site).await;
+    let token = sql.acquire("held").await.unwrap();
+    for shift in [86_400, -86_400] {
+        sql.run(&format!(
+            "SET timestamp = DEFAULT; SET timestamp = UNIX_TIMESTAMP() + {shift}"
+        ))
+        .await;
+        for call in [
+            "mylock_acquire('held', 'h', 1, 0)",
+            "mylock_begin('held', 'h', 1)",
+            &format!("mylock_renew('held', {token}, 60)"),
+            "mylock_sweep()",
+        ] {
+            let message = sql.refuses(&format!("CALL {call}"), BAD_INPUT).await;
+            assert!(message.contains("SET timestamp"), "{message}");
+        }
+    }
+    sql.run("SET timestamp = DEFAULT").await;
+    assert!(sql.release("held", token).await);
 }

@@ -19,7 +19,7 @@ all_servers! {
     g1_the_same_holder_label_is_still_one_holder,
     g1_callers_with_autocommit_off_never_get_two_yeses,
     g9_names_are_exact_in_every_connection_character_set,
-    found_rows_and_changed_rows_give_the_same_answers_within_one_instant,
+    found_rows_and_changed_rows_give_the_same_answers,
     the_view_shows_what_the_library_lists,
     sweep_clears_and_counts_only_what_has_expired,
     g8_a_pause_is_an_error_and_never_busy,
@@ -109,14 +109,14 @@ async fn g9_names_are_exact_in_every_connection_character_set(store: Store) {
 }
 
 /// sqlx asks the server for found rows, and the `mysql` client for changed rows.
-async fn found_rows_and_changed_rows_give_the_same_answers_within_one_instant(store: Store) {
+async fn found_rows_and_changed_rows_give_the_same_answers(store: Store) {
     let site = Site::new(store).await;
     let mut sql = Session::open(&site).await;
     let mut script = async |name: &str| {
         let token = sql.acquire(name).await.unwrap();
-        let renew = format!("CALL mylock_renew('{name}', {token}, 60);");
+        let renew = format!("CALL mylock_renew('{name}', {token}, -1);");
         let release = format!("CALL mylock_release('{name}', {token});");
-        format!("SET timestamp = UNIX_TIMESTAMP(); {renew} {renew} {release} {release} {renew}")
+        format!("{renew} {renew} {release} {release} {renew}")
     };
     let (found, changed) = (script("found").await, script("changed").await);
     assert_eq!(site.rows(&found).await.concat(), ["1", "1", "1", "0", "0"]);

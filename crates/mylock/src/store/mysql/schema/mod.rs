@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::calls::Nullable;
+use super::calls::{Nullable, SLOTS};
 use super::session::{number, text};
 use super::{Session, sql};
 use crate::error::{Error, ErrorKind, Result};
@@ -30,6 +30,14 @@ const PUBLIC: Procedures =
 const COMPAT: Procedures = procedures!("", "compat": "acquire_lock" "release_lock");
 /// Marks the [`COMPAT`] procedures as ours.
 const COMPAT_COMMENT: &str = "mylock";
+
+const TABLE_NAMES: [&str; 5] = [
+    "mylock_settings",
+    "mylock_lease",
+    "mylock_claim",
+    "mylock_break",
+    "mylock_counter",
+];
 
 const SESSION: &str = include_str!("../../../../sql/mysql/session.sql");
 const TABLES: &str = include_str!("../../../../sql/mysql/tables.sql");
@@ -138,7 +146,7 @@ impl Session {
             ));
         }
 
-        if version.is_none() {
+        if version.is_none() || !self.missing_tables(&objects).await?.is_empty() {
             self.run(TABLES).await?;
         }
         if !objects.contains_key("mylock_locks") {
@@ -181,13 +189,34 @@ impl Session {
         }
     }
 
-    /// The database's procedures with their comments, and its tables and views that may be ours.
+    /// The database's procedures with their comments, and the tables and views that may be ours
+    /// with their engines.
     async fn objects(&mut self) -> Result<HashMap<String, String>> {
         self.run(sql("objects"))
             .await?
             .iter()
             .map(|row| Ok((text(row, 0)?.to_lowercase(), text(row, 1)?)))
             .collect()
+    }
+
+    async fn missing_tables(
+        &mut self,
+        objects: &HashMap<String, String>,
+    ) -> Result<Vec<&'static str>> {
+        let mut missing = TABLE_NAMES.to_vec();
+        missing.retain(|name| !objects.contains_key(*name));
+        if missing.is_empty() && number(&self.one(sql("count_slots")).await?, 0)? < SLOTS.into() {
+            missing.push("rows of mylock_counter");
+        }
+        Ok(missing)
+    }
+
+    /// The tables that someone has moved to an engine other than InnoDB.
+    pub async fn tables_off_innodb(&mut self) -> Result<Vec<&'static str>> {
+        let objects = self.objects().await?;
+        let mut tables = TABLE_NAMES.to_vec();
+        tables.retain(|name| objects.get(*name).is_some_and(|engine| engine != "InnoDB"));
+        Ok(tables)
     }
 
     /// The parts of the schema that are missing, or that this account cannot see.
@@ -198,7 +227,9 @@ impl Session {
             .chain(PUBLIC)
             .map(|(name, _)| *name)
             .chain(["mylock_locks"]);
-        Ok(names.filter(|name| !objects.contains_key(*name)).collect())
+        let mut missing = self.missing_tables(&objects).await?;
+        missing.extend(names.filter(|name| !objects.contains_key(*name)));
+        Ok(missing)
     }
 
     /// Removes whatever part of the schema is there, unless it has claims.
