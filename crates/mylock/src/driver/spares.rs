@@ -86,7 +86,11 @@ impl Spares {
 }
 
 async fn listen(mut server: Server, listen: Listen) -> Back {
-    let news = timeout(DEADLINE, unless_it_panics(server.listen(&listen))).await;
+    let news = timeout(
+        DEADLINE,
+        unless_it_panics(server.wait(&listen.ask, Some(listen.blocker))),
+    )
+    .await;
     let news = news.ok().and_then(Result::ok);
     Back {
         server: news.map(|_| server),

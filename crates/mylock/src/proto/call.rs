@@ -58,6 +58,8 @@ pub(crate) struct Release {
     pub claim: ClaimId,
     pub name: Name,
     pub ticket: Ticket,
+    /// The client's own waiter, with nobody else ahead of it. The store need not know.
+    pub heir: Option<Ticket>,
 }
 
 #[derive(Clone, Debug)]

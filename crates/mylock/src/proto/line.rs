@@ -38,6 +38,8 @@ pub(super) struct Watch {
     pub clear: bool,
     /// From then on any ask clears, so that a stream of other asks cannot put it off.
     pub clear_by: Option<Time>,
+    /// Far back in a queue that moves, polls are many and clearing is for those ahead to do.
+    pub far_back: bool,
     /// The doorbell worth waiting on.
     pub blocker: Option<Ticket>,
     /// The doorbell that a spare connection is waiting on.
@@ -176,6 +178,17 @@ impl Line {
     pub fn heir(&self, ticket: Ticket) -> Option<Ticket> {
         let next = self.claims.get(self.index(ticket)? + 1)?;
         (next.follows && !next.leaving).then_some(next.ticket)
+    }
+
+    /// The waiter that the delete of `ticket` grants for certain, since nobody is ahead of a granted
+    /// exclusive claim. The last of a run is left out: it is asked about, and so gets its doorbell.
+    pub fn sure_heir(&self, ticket: Ticket) -> Option<Ticket> {
+        self.claims.front().filter(|claim| {
+            claim.ticket == ticket && claim.granted && claim.limit == Limit::EXCLUSIVE
+        })?;
+        self.heir(ticket).filter(|heir| {
+            self.heir(*heir).is_some() && self.get(*heir).is_some_and(|heir| !heir.granted)
+        })
     }
 
     /// Whether one of these claims ahead of `ticket` is exclusive, and so must be deleted first.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Time;
 use super::rule::Front;
+use super::{Ticket, Time};
 
 /// Only this near the head does a waiter use a spare connection: a stock server takes 151.
 pub(super) const NEAR: u64 = 20;
@@ -15,28 +15,23 @@ const PER_TURN: Duration = Duration::from_millis(40);
 
 #[derive(Debug, Default)]
 pub(super) struct Pace {
-    /// How many claims were ahead when the queue was last seen to move, and when that was.
-    moved: Option<(u64, Time)>,
+    /// The waiter, how many claims it first saw up to its own, and when that was.
+    start: Option<(Ticket, u64, Time)>,
 }
 
 impl Pace {
-    /// The pause before the next look, for a waiter at the end of `front`.
-    pub fn next(&mut self, front: Front, now: Time) -> Duration {
-        let turns = u32::try_from(front.turns()).unwrap_or(u32::MAX);
-        let pause = match self.moved {
-            // Nothing has moved: the longer that lasts, the less often we look.
-            Some((claims, at)) if claims == front.claims => now.saturating_sub(at),
-            // Come back when, at this rate, a third of the way is done.
-            Some((claims, at)) if claims > front.claims => {
-                let gone = u32::try_from(claims - front.claims).unwrap_or(u32::MAX);
-                (now.saturating_sub(at) / gone).saturating_mul(turns) / 3
-            }
-            _ => FASTEST.saturating_mul(turns) / 8,
-        };
-        if self.moved.is_none_or(|(claims, _)| claims != front.claims) {
-            self.moved = Some((front.claims, now));
-        }
-        pause
+    /// The pause before the next look, for the waiter `ticket` at the end of `front`.
+    pub fn next(&mut self, ticket: Ticket, front: Front, now: Time) -> Duration {
+        self.start.take_if(|(waiter, ..)| *waiter != ticket);
+        let (_, claims, since) = *self.start.get_or_insert((ticket, front.claims, now));
+        let small = |number| u32::try_from(number).unwrap_or(u32::MAX);
+        let (turns, waited) = (small(front.turns()), now.saturating_sub(since));
+        let per_turn = waited / small(claims.saturating_sub(front.claims)).saturating_add(1);
+        // Come back when half of the way is done. The rate is that of the whole wait: judged by
+        // the last pause alone, one waiter's oversleeping would make those behind it oversleep too.
+        (per_turn.saturating_mul(turns) / 2)
+            .min(waited)
+            .max(FASTEST.saturating_mul(turns) / 2)
             .min(PER_TURN.saturating_mul(turns))
             .clamp(FASTEST, SLOWEST)
     }

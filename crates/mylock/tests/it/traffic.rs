@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use mylock_testkit::{Direction, Store, all_servers, eventually};
 use tokio::time::sleep;
 
-use crate::support::{BATCH, DOORBELL, LONG_TTL, SHORT_TTL, Site, Waiter, request, with_ttl};
+use crate::support::{BATCH, DOORBELL, LONG_TTL, SHORT_TTL, Site, Waiter, request, soon, with_ttl};
 
 all_servers!(
     many_requests_share_a_call,
@@ -17,6 +17,7 @@ all_servers!(
     a_waiter_far_from_the_head_opens_no_spare_connection,
     max_connections_bounds_the_spares_and_every_waiter_is_still_served,
     g1_a_doorbell_that_rings_without_a_release_grants_nothing,
+    a_wait_on_a_doorbell_that_nobody_holds_leaves_the_claim_unlocked,
 );
 
 async fn many_requests_share_a_call(store: Store) {
@@ -169,4 +170,27 @@ async fn g1_a_doorbell_that_rings_without_a_release_grants_nothing(store: Store)
     assert!(sent < 100, "{sent} requests: it spins on the open doorbell");
     held.release().await.unwrap();
     drop(waiter.granted().await);
+}
+
+/// A release takes any lock on its claim for a fence, and tries again only much later.
+async fn a_wait_on_a_doorbell_that_nobody_holds_leaves_the_claim_unlocked(store: Store) {
+    let site = Site::new(store).await;
+    let (holder, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
+    let held = holder.mutex("a").lock().await.unwrap();
+    proxy.refuse();
+    let silent =
+        "SELECT IS_FREE_LOCK(CONCAT('mylock:', lease_id, ':', claim_id)) FROM mylock_claim";
+    eventually("its doorbell is gone", async || {
+        site.number(silent).await == 1
+    })
+    .await;
+
+    let _row_lock = site
+        .open_transaction("SELECT 1 FROM mylock_claim FOR UPDATE")
+        .await;
+    let (blocker, waiter) = (held.token(), held.token() + 1);
+    let wait = format!(
+        "SET innodb_lock_wait_timeout = 600; CALL {DOORBELL}('a', 0, {waiter}, 1, {blocker})"
+    );
+    assert_eq!(soon("it returns", site.text(&wait)).await, "[null,null]");
 }

@@ -1,10 +1,11 @@
 -- The new claims of a call. p_adds is
 --   [[claim id, slot, name in hex, after, limit, try, owner, value in hex], ...]
--- sorted by slot, so that counters are always locked in one order. The nth gets ticket o_base + n.
--- Claims that share a nonzero `try` are inserted only if all of them are granted, and their names
--- appear nowhere else in the call.
+-- and the nth gets ticket o_base + n. Claims that share a nonzero `try` are inserted only if all of
+-- them are granted, and their names appear nowhere else in the call. p_slots is
+--   [[slot, its claims' lowest after, its last claim's n], ...]
+-- sorted, so that counters are always locked in one order.
 CREATE PROCEDURE mylock_v1_add_claims(
-  p_lease BIGINT, p_adds LONGTEXT CHARACTER SET utf8mb4,
+  p_lease BIGINT, p_adds LONGTEXT CHARACTER SET utf8mb4, p_slots LONGTEXT CHARACTER SET utf8mb4,
   -- Whether this call's releases went as the client supposed when it chose `after`.
   p_plain BOOLEAN,
   p_ticket_floor BIGINT, p_barrier BIGINT,
@@ -32,10 +33,10 @@ BEGIN
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
 
   SELECT MAX(k.last_ticket), MAX(k.last_ticket > j.after * p_plain), COUNT(*) INTO o_base, v_unsure, v_slots
-  FROM JSON_TABLE(p_adds, '$[*]' COLUMNS (slot INT PATH '$[1]', after BIGINT PATH '$[3]')) AS j
+  FROM JSON_TABLE(p_slots, '$[*]' COLUMNS (slot INT PATH '$[0]', after BIGINT PATH '$[1]')) AS j
   STRAIGHT_JOIN mylock_counter AS k FORCE INDEX (PRIMARY) ON k.slot = j.slot
   FOR UPDATE /*!80000 OF k */;
-  IF v_slots <> JSON_LENGTH(p_adds) THEN
+  IF v_slots <> JSON_LENGTH(p_slots) THEN
     CALL mylock_v1_fail(78, 'mylock_counter has lost rows; run `mylock init` to restore them');
   END IF;
 
@@ -65,8 +66,8 @@ BEGIN
     o_base = GREATEST(o_base, v_now, p_ticket_floor);
   -- Every slot exists, so this only updates; it is cheaper than an UPDATE with a join.
   INSERT INTO mylock_counter (slot, last_ticket)
-  SELECT j.slot, o_base + j.n FROM JSON_TABLE(p_adds, '$[*]' COLUMNS (n FOR ORDINALITY, slot INT PATH '$[1]')) AS j
-  ON DUPLICATE KEY UPDATE last_ticket = GREATEST(last_ticket, o_base + j.n);
+  SELECT j.slot, o_base + j.n FROM JSON_TABLE(p_slots, '$[*]' COLUMNS (slot INT PATH '$[0]', n INT PATH '$[2]')) AS j
+  ON DUPLICATE KEY UPDATE last_ticket = o_base + j.n;
   INSERT INTO mylock_claim (name, ticket, lease_id, claim_id, max_holders, since, owner, value)
   SELECT UNHEX(j.name), o_base + j.n, p_lease, j.claim, NULLIF(j.max_holders, 0), v_now, NULLIF(j.owner, ''), UNHEX(j.value)
   FROM JSON_TABLE(p_adds, '$[*]' COLUMNS (

@@ -10,6 +10,7 @@ CREATE PROCEDURE mylock_v1_call(
   p_sweep BOOLEAN,
   p_releases LONGTEXT CHARACTER SET utf8mb4,
   p_adds LONGTEXT CHARACTER SET utf8mb4,
+  p_slots LONGTEXT CHARACTER SET utf8mb4,
   p_asks LONGTEXT CHARACTER SET utf8mb4,
   -- The ids of the claims whose doorbells to take, and to let go.
   p_hang LONGTEXT CHARACTER SET utf8mb4,
@@ -54,7 +55,7 @@ body: BEGIN
     IF p_adds IS NOT NULL AND v_repeat THEN
       CALL mylock_v1_find_claims(p_lease, p_adds, v_found);
     ELSEIF p_adds IS NOT NULL THEN
-      CALL mylock_v1_add_claims(p_lease, p_adds, v_plain, v_floor, v_barrier, v_base, v_refused, v_looks);
+      CALL mylock_v1_add_claims(p_lease, p_adds, p_slots, v_plain, v_floor, v_barrier, v_base, v_refused, v_looks);
     END IF;
     IF v_breaks > 0 THEN
       CALL mylock_v1_tell_breaks(p_lease, IF(v_repeat, NULL, p_seq), v_broken);

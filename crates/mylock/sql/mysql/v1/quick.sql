@@ -14,17 +14,17 @@ SQL SECURITY INVOKER
 body: BEGIN
   DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
   DECLARE v_ticket, v_unused BIGINT;
-  DECLARE v_joined, v_fine BOOLEAN DEFAULT FALSE;
+  DECLARE v_steady, v_joined, v_fine BOOLEAN DEFAULT FALSE;
   DECLARE v_summary VARCHAR(100) CHARACTER SET ascii;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   START TRANSACTION;
   ordinary: BEGIN
+    SELECT server = @mylock_server AND ticket_floor <= v_now AND CAST(@@global.read_only AS CHAR) IN ('0', 'OFF')
+    INTO v_steady FROM mylock_settings WHERE id = 1;
     -- This does not renew, so a clock reading from before the row lock does no harm.
     UPDATE mylock_lease SET seq = p_seq
-    WHERE id = p_lease AND seq = p_seq - 1 AND breaks = 0 AND expires_at + 0 > v_now
-      AND CAST(@@global.read_only AS CHAR) IN ('0', 'OFF')
-      AND (SELECT server = @mylock_server AND ticket_floor <= v_now FROM mylock_settings WHERE id = 1);
+    WHERE id = p_lease AND seq = p_seq - 1 AND breaks = 0 AND expires_at + 0 > v_now AND v_steady;
     IF ROW_COUNT() <> 1 THEN LEAVE ordinary; END IF;
 
     IF p_released_ticket IS NOT NULL THEN

@@ -105,6 +105,13 @@ impl Engine {
             self.on_released(release, applied, now);
         }
         self.on_added(batch, applied, now);
+        for Release { name, heir, .. } in &batch.releases {
+            match heir {
+                Some(heir) if applied.plain => self.on_look(name, *heir, Look::NOBODY, now),
+                Some(_) => self.ask_at(name, now, false),
+                None => {}
+            }
+        }
         for (ask, answer) in batch.asks.iter().zip(&applied.answers) {
             match answer {
                 Some(look) => self.on_look(&ask.name, ask.ticket, *look, now),

@@ -167,11 +167,16 @@ impl Engine {
                 batch.ring.push(claim);
             }
             // The same call tells this client's next waiter.
-            self.ask_at(&name, now, false);
+            let line = self.lines.get(&name);
+            let heir = line.and_then(|line| line.sure_heir(ticket));
+            if heir.is_none() {
+                self.ask_at(&name, now, false);
+            }
             batch.releases.push(Release {
                 claim,
                 name,
                 ticket,
+                heir,
             });
         }
     }
@@ -235,7 +240,7 @@ impl Engine {
                 continue;
             };
             watch.ask_at = None;
-            let clear = watch.clear
+            let clear = (watch.clear && !(watch.far_back && watch.clear_by.is_some()))
                 || !watch.overdue.is_empty()
                 || watch.clear_by.is_some_and(|by| now >= by);
             if clear || watch.clear_by.is_none() {

@@ -104,7 +104,7 @@ impl Engine {
                     .blocker
                     .filter(|b| front.claims <= NEAR && line.get(*b).is_none());
                 let watch = line.watch.get_or_insert_default();
-                let mut pause = watch.pace.next(front, now);
+                let mut pause = watch.pace.next(ticket, front, now);
                 if behind_own
                     || self.barrier.is_some()
                     || (blocker.is_some() && blocker == watch.listening)
@@ -116,6 +116,7 @@ impl Engine {
                 {
                     self.listeners.push_back(name.clone());
                 }
+                watch.far_back = front.turns() > 2 && pause < SLOWEST / 2;
                 self.ask_at(name, now + pause, true);
             }
             // The next waiter is somewhere behind. Behind an exclusive holder of ours, its release asks.

@@ -2,7 +2,7 @@
 //!
 //! Users' text travels in hex, which means the same under every character set and `sql_mode`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display, Write};
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use super::errors::malformed;
 use super::session::number;
 use super::{Server, sql};
 use crate::error::Result;
-use crate::proto::call::{Add, After, Applied, Ask, Batch, Heard, Listen, Look, Placed, Reply};
+use crate::proto::call::{Add, After, Applied, Ask, Batch, Heard, Look, Placed, Reply};
 use crate::proto::rule::{Front, Limit};
 use crate::proto::{ClaimId, LeaseId, RequestId, Ticket};
 use crate::store::{Amendment, Row, Selection, micros};
@@ -88,19 +88,26 @@ impl Server {
     }
 
     pub async fn batch(&mut self, batch: &Batch) -> Result<Reply> {
+        if let (None, [ask @ Ask { clear: false, .. }], []) =
+            (batch.seq, &batch.asks[..], &batch.hang[..])
+        {
+            let (barrier, look) = self.wait(ask, None).await?.unzip();
+            return Ok(Reply::Applied(Applied {
+                barrier: barrier.flatten(),
+                answers: vec![look],
+                ..Applied::default()
+            }));
+        }
         if let Some(applied) = self.quick(batch).await? {
             return Ok(Reply::Applied(applied));
         }
-        // A stable sort keeps the order of the requests on each name (G5).
-        let mut order: Vec<_> = batch
-            .adds
-            .iter()
-            .map(|add| crc32fast::hash(add.name.as_bytes()) % SLOTS)
-            .zip(0..)
-            .collect();
-        order.sort_by_key(|(slot, _): &(u32, usize)| *slot);
+        let mut slots = BTreeMap::new();
+        for (n, add) in (1_u32..).zip(&batch.adds) {
+            let (after, last) = slots.entry(slot(add)).or_insert((Ticket::MAX, 0));
+            (*after, *last) = (add.after.ticket().min(*after), n);
+        }
         let call = format!(
-            "CALL mylock_v1_call({},{},{},{},{},{},{},{},{},{})",
+            "CALL mylock_v1_call({},{},{},{},{},{},{},{},{},{},{})",
             batch.lease,
             Nullable(batch.seq),
             batch.repeat,
@@ -113,10 +120,10 @@ impl Server {
                 hex::encode(&*it.name),
                 it.ticket
             )),
-            list(&order, |out, (slot, index)| write_add(
+            list(&batch.adds, write_add),
+            list(slots, |out, (slot, (after, last))| write!(
                 out,
-                *slot,
-                &batch.adds[*index]
+                "[{slot},{after},{last}]"
             )),
             list(&batch.asks, write_ask),
             list(&batch.hang, |out, claim| write!(out, "{}", claim.0)),
@@ -128,7 +135,7 @@ impl Server {
             CallReply::Forgotten => Reply::Forgotten,
             CallReply::Applied(report) => {
                 self.eventful = report.eventful;
-                Reply::Applied(report.into_applied(batch, &order))
+                Reply::Applied(report.into_applied(batch))
             }
         })
     }
@@ -189,8 +196,9 @@ impl Server {
         }))
     }
 
-    /// Waits on a doorbell. `None` if the claim is not there.
-    pub async fn listen(&mut self, Listen { ask, blocker, .. }: &Listen) -> Result<Option<Heard>> {
+    /// Waits on the doorbell of `blocker`, if any, and looks. `None` if the claim is not there.
+    pub async fn wait(&mut self, ask: &Ask, blocker: Option<Ticket>) -> Result<Option<Heard>> {
+        let blocker = Nullable(blocker);
         let (name, limit) = (hex::encode(&*ask.name), Nullable(ask.limit.get()));
         let call = format!(
             "CALL mylock_v1_wait(X'{name}',{},{},{limit},{blocker})",
@@ -249,18 +257,16 @@ impl Server {
 }
 
 impl Report {
-    /// `order` is the batch's adds as they were sent.
-    fn into_applied(self, batch: &Batch, order: &[(u32, usize)]) -> Applied {
+    fn into_applied(self, batch: &Batch) -> Applied {
         let looks: HashMap<_, _> = self
             .looks
             .into_iter()
             .map(|(claim, summary)| (claim, summary.map(Look::from)))
             .collect();
         let found: HashMap<_, _> = self.found.into_iter().collect();
-        let mut placed = vec![None; order.len()];
-        for (offset, &(_, index)) in (1..).zip(order) {
-            let add = &batch.adds[index];
-            placed[index] = match self.base {
+        let placed = (1..)
+            .zip(&batch.adds)
+            .map(|(offset, add)| match self.base {
                 None => found
                     .get(&add.claim)
                     .map(|&ticket| Placed { ticket, look: None }),
@@ -272,8 +278,8 @@ impl Report {
                         look: look.filter(|_| !add.is_try),
                     })
                 }
-            };
-        }
+            })
+            .collect();
         Applied {
             answers: batch
                 .asks
@@ -302,13 +308,18 @@ pub(crate) fn fence_statement(database: &str, claims: &[(&str, Ticket)]) -> Stri
     )
 }
 
-fn write_add(out: &mut String, slot: u32, add: &Add) -> fmt::Result {
+fn slot(add: &Add) -> u32 {
+    crc32fast::hash(add.name.as_bytes()) % SLOTS
+}
+
+fn write_add(out: &mut String, add: &Add) -> fmt::Result {
     let (name, limit) = (hex::encode(&*add.name), add.limit.get().unwrap_or(0));
     let attempt = if add.is_try { add.claim.request() } else { 0 };
     write!(
         out,
-        r#"[{},{slot},"{name}",{},{limit},{attempt}"#,
+        r#"[{},{},"{name}",{},{limit},{attempt}"#,
         add.claim.0,
+        slot(add),
         add.after.ticket()
     )?;
     // An owner is hex digits and dots. An election has none, and leaves an empty one in its place.
@@ -337,14 +348,17 @@ fn write_ask(out: &mut String, ask: &Ask) -> fmt::Result {
 }
 
 /// A JSON array as an SQL string, or NULL if it would be empty.
-fn list<T>(items: &[T], write_item: impl Fn(&mut String, &T) -> fmt::Result) -> String {
+fn list<T>(
+    items: impl IntoIterator<Item = T>,
+    write_item: impl Fn(&mut String, T) -> fmt::Result,
+) -> String {
     let mut out = String::new();
     for item in items {
         out.push_str(if out.is_empty() { "'[" } else { "," });
         // Writing to a string cannot fail.
         _ = write_item(&mut out, item);
     }
-    out.push_str(if items.is_empty() { "NULL" } else { "]'" });
+    out.push_str(if out.is_empty() { "NULL" } else { "]'" });
     out
 }
 
