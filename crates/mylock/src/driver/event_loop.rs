@@ -25,6 +25,10 @@ use crate::proto::{Engine, Event, PATIENCE, RequestId, Time};
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 /// A flood of commands must not keep the thread from its timers and sockets.
 const COMMANDS_PER_TURN: usize = 1024;
+/// After a reply that answers this many callers, the next call waits for a lull in the commands.
+const CROWD: usize = 8;
+const LULL: Duration = Duration::from_micros(10);
+const LONGEST_GATHER: Duration = Duration::from_millis(1);
 
 struct State<'a> {
     link: &'a Link,
@@ -98,7 +102,11 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
 
         tokio::select! {
             biased;
-            reply = &mut call, if !call.is_terminated() => state.on_reply(reply),
+            reply = &mut call, if !call.is_terminated() => {
+                if state.on_reply(reply) >= CROWD {
+                    state.gather(&mut commands);
+                }
+            }
             Some(mut back) = errands.next() => {
                 let now = clock::now();
                 spares.take_back(&mut back, now);
@@ -164,9 +172,24 @@ impl<'a> State<'a> {
         }
     }
 
-    fn drain(&mut self, commands: &mut UnboundedReceiver<Command>) {
-        for command in std::iter::from_fn(|| commands.try_recv().ok()).take(COMMANDS_PER_TURN) {
-            self.handle(command, clock::now());
+    /// Returns how many commands there were.
+    fn drain(&mut self, commands: &mut UnboundedReceiver<Command>) -> usize {
+        std::iter::from_fn(|| commands.try_recv().ok())
+            .take(COMMANDS_PER_TURN)
+            .map(|command| self.handle(command, clock::now()))
+            .count()
+    }
+
+    /// Callers that are answered together tend to come back together. Waiting while they do keeps
+    /// them in one commit, where the first few would otherwise get one to themselves.
+    fn gather(&mut self, commands: &mut UnboundedReceiver<Command>) {
+        let until = clock::now() + LONGEST_GATHER;
+        loop {
+            // The runtime's timers are too coarse for this.
+            std::thread::sleep(LULL);
+            if self.drain(commands) == 0 || clock::now() >= until {
+                break;
+            }
         }
     }
 
@@ -200,8 +223,10 @@ impl<'a> State<'a> {
         self.dispatch();
     }
 
-    fn on_reply(&mut self, reply: Result<Reply>) {
+    /// Returns how many callers it has answered.
+    fn on_reply(&mut self, reply: Result<Reply>) -> usize {
         let now = clock::now();
+        let callers = self.undecided.len() + self.releasing.len();
         match reply {
             Ok(reply) => {
                 self.give_up = self.give_up.map(|_| now + PATIENCE);
@@ -209,6 +234,8 @@ impl<'a> State<'a> {
             }
             Err(error) => self.engine.on_failure(error, now),
         }
+        self.dispatch();
+        callers - self.undecided.len() - self.releasing.len()
     }
 
     /// A caller that has gone needs no answer: its release is on its way.
