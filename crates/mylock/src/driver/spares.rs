@@ -94,7 +94,7 @@ async fn listen(mut server: Server, listen: Listen) -> Back {
     let news = news.ok().and_then(Result::ok);
     Back {
         server: news.map(|_| server),
-        heard: Some((listen, news.flatten())),
+        heard: Some((listen, news)),
     }
 }
 

@@ -161,5 +161,5 @@ pub(crate) struct Listen {
     pub started: Time,
 }
 
-/// What a [`Listen`] ends with: the failover barrier, and the look.
-pub(crate) type Heard = (Option<Ticket>, Look);
+/// What a [`Listen`] ends with: the failover barrier, and the look unless the claim is not there.
+pub(crate) type Heard = (Option<Ticket>, Option<Look>);

@@ -36,9 +36,9 @@ pub(super) struct Watch {
     pub ask_at: Option<Time>,
     /// Whether that ask should also clear what has expired.
     pub clear: bool,
-    /// From then on any ask clears, so that a stream of other asks cannot put it off.
+    /// An ask is made by then, and clears, so that nothing can put that off.
     pub clear_by: Option<Time>,
-    /// Far back in a queue that moves, polls are many and clearing is for those ahead to do.
+    /// Whether the waiter is far back and polls often, so that clearing is left to `clear_by`.
     pub far_back: bool,
     /// The doorbell worth waiting on.
     pub blocker: Option<Ticket>,

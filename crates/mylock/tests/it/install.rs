@@ -7,7 +7,7 @@ use mylock::{Client, ErrorKind};
 use mylock_testkit::{Database, Server, Store, all_servers, all_stores, both_vendors};
 
 use crate::sql::session::Session;
-use crate::support::{LONG_TTL, Site, assert_error, request, soon};
+use crate::support::{LONG_TTL, SHORT_TTL, Site, assert_error, request, soon, with_ttl};
 
 all_stores!(
     racing_installs_make_one_schema,
@@ -15,7 +15,9 @@ all_stores!(
 );
 all_servers!(
     an_interrupted_install_is_finished_by_the_next,
-    g1_nothing_is_granted_without_its_counter_until_install_restores_it
+    g1_nothing_is_granted_without_its_counter_until_install_restores_it,
+    g1_a_dropped_table_of_locks_is_not_replaced_by_an_empty_one,
+    g7_a_batch_that_can_never_succeed_keeps_no_lock_alive
 );
 both_vendors!(a_server_that_logs_statements_is_refused);
 
@@ -105,6 +107,37 @@ async fn g1_nothing_is_granted_without_its_counter_until_install_restores_it(sto
     let token = guard.token();
     guard.release().await.unwrap();
     assert!(other.mutex("a").lock().await.unwrap().token() > token);
+}
+
+async fn g1_a_dropped_table_of_locks_is_not_replaced_by_an_empty_one(store: Store) {
+    let db = Database::new(store).await;
+    let url = db.url();
+    mylock::install(&url).await.unwrap();
+    for table in ["mylock_claim", "mylock_lease"] {
+        db.execute(&format!("DROP TABLE {table}")).await;
+        assert_error(
+            mylock::install(&url).await,
+            ErrorKind::Schema,
+            &[table, "uninstall"],
+        );
+        mylock::admin::uninstall(&url).await.unwrap();
+        mylock::install(&url).await.unwrap();
+    }
+    assert_works(&db).await;
+}
+
+async fn g7_a_batch_that_can_never_succeed_keeps_no_lock_alive(store: Store) {
+    let site = Site::new(store).await;
+    let (client, other) = (
+        site.client_with(with_ttl(SHORT_TTL)).await,
+        site.client().await,
+    );
+    let guard = client.mutex("b").lock().await.unwrap();
+    site.execute("DELETE FROM mylock_counter WHERE slot = CRC32('a') % 16384")
+        .await;
+    assert_error(client.mutex("a").lock().await, ErrorKind::Schema, &[]);
+    drop(guard);
+    drop(soon("it passes on", other.mutex("b").lock()).await.unwrap());
 }
 
 async fn a_server_that_logs_statements_is_refused(store: Store) {

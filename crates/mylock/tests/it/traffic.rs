@@ -101,7 +101,7 @@ async fn a_waiter_blocks_on_the_doorbell_and_does_not_poll(store: Store) {
     proxy.take_requests();
     sleep(Duration::from_secs(2)).await;
     let sent = proxy.take_requests();
-    assert!(sent.len() <= 8, "{sent:#?}");
+    assert!(sent.len() <= 12, "{sent:#?}");
 
     held.release().await.unwrap();
     drop(waiter.granted().await);

@@ -12,7 +12,7 @@ BEGIN
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   CALL mylock_v1_start(v_floor, v_barrier);
   IF p_blocker IS NOT NULL THEN
-    -- An SQL caller's claim has no doorbell, but mylock_begin has begun its delete already.
+    -- SQL callers hang no doorbells. Their rows are waited on at once, for mylock_begin's open delete.
     SELECT CONCAT('mylock:', lease_id, ':', NULLIF(claim_id, 0)), claim_id = 0 INTO v_bell, v_rung
     FROM mylock_claim WHERE name = p_name AND ticket = p_blocker;
   END IF;

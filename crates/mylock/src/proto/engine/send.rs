@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Engine, Flight, Phase, Retiree};
+use crate::error::Error;
 use crate::proto::call::{Add, After, Batch, Call, Release};
 use crate::proto::pace::SLOWEST;
 use crate::proto::{ClaimId, Name, RequestId, Time, Wait};
@@ -83,11 +84,13 @@ impl Engine {
     }
 
     fn aside(&self, now: Time) -> Option<Call> {
-        // A batch that keeps failing must not starve the lease.
+        // A batch that keeps failing must not starve the lease. But if it can never succeed, only
+        // the lease's end frees the locks that have been let go since (G7).
+        let may_recover = self.last_error.as_ref().is_none_or(Error::is_transient);
         if let Some(lease) = self
             .lease
             .as_ref()
-            .filter(|lease| self.unanswered.is_some() && now >= lease.renew_at())
+            .filter(|lease| self.unanswered.is_some() && may_recover && now >= lease.renew_at())
         {
             let renewal = Batch {
                 lease: lease.id,

@@ -1,6 +1,6 @@
 //! When waiters look at their queues again: at a doorbell, and by polling underneath.
 //!
-//! A doorbell is only a hint. Waking up is never a grant; only a look at the queue is.
+//! A doorbell is only a hint. Waking up is never a grant; only what the store reports is.
 
 use super::{Engine, Phase};
 use crate::error::{Error, Result};
@@ -70,7 +70,7 @@ impl Engine {
             watch.listening = None;
         }
         match heard {
-            Some((None, look)) => {
+            Some((None, Some(look))) => {
                 self.on_look(name, listen.ask.ticket, look, now);
                 // Nobody holds that doorbell, so waiting on it again at once would spin.
                 let watch = self
@@ -163,6 +163,7 @@ impl Engine {
             return;
         };
         let watch = line.watch.get_or_insert_default();
+        let at = watch.clear_by.map_or(at, |by| at.min(by));
         if let Some(old) = watch.ask_at.replace(at) {
             self.asks.remove(&(old, name.clone()));
         }

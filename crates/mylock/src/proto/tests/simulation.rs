@@ -174,7 +174,7 @@ impl World {
                 None => client.listen = client.engine.next_listen(now),
                 Some(listen) => client.engine.on_heard(
                     &listen,
-                    self.queues.answer(&listen.ask).map(|look| (None, look)),
+                    Some((None, self.queues.answer(&listen.ask))),
                     now,
                 ),
             },

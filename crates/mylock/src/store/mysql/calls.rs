@@ -91,9 +91,9 @@ impl Server {
         if let (None, [ask @ Ask { clear: false, .. }], []) =
             (batch.seq, &batch.asks[..], &batch.hang[..])
         {
-            let (barrier, look) = self.wait(ask, None).await?.unzip();
+            let (barrier, look) = self.wait(ask, None).await?;
             return Ok(Reply::Applied(Applied {
-                barrier: barrier.flatten(),
+                barrier,
                 answers: vec![look],
                 ..Applied::default()
             }));
@@ -196,8 +196,8 @@ impl Server {
         }))
     }
 
-    /// Waits on the doorbell of `blocker`, if any, and looks. `None` if the claim is not there.
-    pub async fn wait(&mut self, ask: &Ask, blocker: Option<Ticket>) -> Result<Option<Heard>> {
+    /// Waits on the doorbell of `blocker`, if any, and looks.
+    pub async fn wait(&mut self, ask: &Ask, blocker: Option<Ticket>) -> Result<Heard> {
         let blocker = Nullable(blocker);
         let (name, limit) = (hex::encode(&*ask.name), Nullable(ask.limit.get()));
         let call = format!(
@@ -205,7 +205,7 @@ impl Server {
             ask.floor, ask.ticket
         );
         let (barrier, summary): (Option<Ticket>, Option<Summary>) = self.json(call).await?;
-        Ok(summary.map(|summary| (barrier, summary.into())))
+        Ok((barrier, summary.map(Look::from)))
     }
 
     pub async fn amend(

@@ -39,6 +39,9 @@ const TABLE_NAMES: [&str; 5] = [
     "mylock_counter",
 ];
 
+/// The tables that say who holds what. An empty one cannot stand in for a lost one.
+const LOCK_TABLES: [&str; 2] = ["mylock_lease", "mylock_claim"];
+
 const SESSION: &str = include_str!("../../../../sql/mysql/session.sql");
 const TABLES: &str = include_str!("../../../../sql/mysql/tables.sql");
 const VIEW: &str = include_str!("../../../../sql/mysql/view.sql");
@@ -146,6 +149,15 @@ impl Session {
             ));
         }
 
+        let lost = LOCK_TABLES
+            .iter()
+            .find(|name| !objects.contains_key(**name));
+        if let (Some(table), Some(_)) = (lost, version) {
+            let message = format!(
+                "{table} has been dropped, so held locks are unknown; stop their holders, then run `mylock uninstall` and `mylock init`"
+            );
+            return Err(Error::new(ErrorKind::Schema, message));
+        }
         if version.is_none() || !self.missing_tables(&objects).await?.is_empty() {
             self.run(TABLES).await?;
         }
@@ -236,7 +248,8 @@ impl Session {
     pub async fn uninstall(&mut self) -> Result<()> {
         self.require_usable()?;
         let objects = self.objects().await?;
-        if objects.contains_key("mylock_counter") {
+        let exists = |name: &str| objects.contains_key(name);
+        if exists("mylock_counter") && LOCK_TABLES.into_iter().all(exists) {
             // What has merely expired is no reason to refuse. A schema that is not whole cannot sweep.
             _ = self.run("CALL mylock_sweep()").await;
             // First without the table locks, which an open fenced transaction would hold up.
