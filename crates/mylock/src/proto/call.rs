@@ -20,6 +20,8 @@ pub(crate) enum Reply {
     Opened {
         lease: LeaseId,
         ttl: Duration,
+        /// Whether there may be something to sweep.
+        untidy: bool,
     },
     Applied(Applied),
     /// The lease has had a later call.

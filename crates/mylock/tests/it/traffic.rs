@@ -11,6 +11,7 @@ use crate::support::{BATCH, DOORBELL, LONG_TTL, SHORT_TTL, Site, Waiter, request
 all_servers!(
     many_requests_share_a_call,
     a_lone_cycle_is_two_calls,
+    a_first_call_sweeps_only_if_a_lease_has_expired,
     a_renewal_is_no_longer_for_many_locks,
     a_client_without_claims_sends_nothing,
     a_waiter_blocks_on_the_doorbell_and_does_not_poll,
@@ -51,6 +52,25 @@ async fn a_lone_cycle_is_two_calls(store: Store) {
     cycle().await;
     let sent = proxy.take_requests();
     assert_eq!(sent.len(), 2, "{sent:#?}");
+}
+
+async fn a_first_call_sweeps_only_if_a_lease_has_expired(store: Store) {
+    let site = Site::new(store).await;
+    let (client, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
+    client
+        .mutex("a")
+        .lock()
+        .await
+        .unwrap()
+        .release()
+        .await
+        .unwrap();
+    let first = proxy.requests(BATCH).remove(0).sql;
+    assert!(first.contains("mylock_v1_quick"), "{first}");
+
+    site.abandon(&["forgotten"]).await;
+    let _guard = site.client().await.mutex("a").lock().await.unwrap();
+    assert!(site.onlooker.list("forgotten").await.unwrap().is_empty());
 }
 
 async fn a_renewal_is_no_longer_for_many_locks(store: Store) {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::send::SWEEP_EVERY;
 use super::{Engine, Event, Flight, Phase, Retiree};
 use crate::error::{Error, Loss};
 use crate::proto::call::{Add, After, Applied, Batch, Call, Look, Placed, Release, Reply};
@@ -29,7 +30,9 @@ impl Engine {
             (Call::Open, Reply::Opened { lease, .. }) if self.closed => {
                 self.retirees.push(Retiree::at_once(lease))
             }
-            (Call::Open, Reply::Opened { lease, ttl }) => {
+            (Call::Open, Reply::Opened { lease, ttl, untidy }) => {
+                // A short-lived client then needs only the quick call.
+                self.sweep_at = if untidy { now } else { now + SWEEP_EVERY };
                 let lease = self.lease.insert(Lease::new(lease, ttl, flight.first_sent));
                 self.events.push_back(Event::Opened(lease.trusted_until()));
             }

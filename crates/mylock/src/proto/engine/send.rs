@@ -18,7 +18,7 @@ const MOST_ASKS: usize = 64;
 /// New claims get doorbells up to this many. Claims that have to wait get them up to the next.
 const SPARE_BELLS: usize = 16;
 const MOST_BELLS: usize = 256;
-const SWEEP_EVERY: Duration = Duration::from_secs(1);
+pub(super) const SWEEP_EVERY: Duration = Duration::from_secs(1);
 
 impl Engine {
     /// The call to make now. No other is due until it has had its reply or its failure.

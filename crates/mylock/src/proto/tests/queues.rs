@@ -41,6 +41,7 @@ impl Queues {
                 Reply::Opened {
                     lease: self.last,
                     ttl: TTL,
+                    untidy: true,
                 }
             }
             Call::Retire(lease) => {

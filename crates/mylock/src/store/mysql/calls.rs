@@ -68,7 +68,7 @@ impl Server {
     }
 
     pub async fn open_lease(&mut self, holder: &str, ttl: Duration) -> Result<Reply> {
-        let (lease, granted) = self
+        let (lease, granted, untidy) = self
             .json(format!(
                 "CALL mylock_v1_open(X'{}',{})",
                 hex::encode(holder),
@@ -78,6 +78,7 @@ impl Server {
         Ok(Reply::Opened {
             lease,
             ttl: Duration::from_micros(granted).min(ttl),
+            untidy,
         })
     }
 

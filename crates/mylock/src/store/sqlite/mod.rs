@@ -111,6 +111,7 @@ impl File {
         Ok(Reply::Opened {
             lease: lease.cast_unsigned(),
             ttl,
+            untidy: true,
         })
     }
 
