@@ -7,7 +7,7 @@ use mylock::{Client, Guard};
 use mylock_testkit::{Direction, Proxy, Store, all_servers, all_stores};
 
 use crate::support::child::limited;
-use crate::support::{BATCH, LONG_TTL, Site, Waiter, request, soon, with_ttl};
+use crate::support::{BATCH, LONG_TTL, Site, Waiter, cycle, request, soon, with_ttl};
 
 all_servers!(
     the_next_task_is_granted_with_no_round_trip,
@@ -68,16 +68,7 @@ async fn many_tasks_share_commits(store: Store) {
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(with_ttl(LONG_TTL).local_handoff(true)).await;
     proxy.delay(Direction::ToClient, Duration::from_millis(50));
-    let turns = (0..100).map(async |_| {
-        client
-            .mutex("a")
-            .lock()
-            .await
-            .unwrap()
-            .release()
-            .await
-            .unwrap()
-    });
+    let turns = (0..100).map(|_| cycle(&client, "a"));
     soon("all have had a turn", join_all(turns)).await;
     let calls = proxy.requests(BATCH).len();
     assert!(calls <= 25, "{calls} calls for 100 turns");

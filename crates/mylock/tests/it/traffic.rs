@@ -6,7 +6,9 @@ use futures_util::future::join_all;
 use mylock_testkit::{Direction, Store, all_servers, eventually};
 use tokio::time::sleep;
 
-use crate::support::{BATCH, DOORBELL, LONG_TTL, SHORT_TTL, Site, Waiter, request, soon, with_ttl};
+use crate::support::{
+    BATCH, DOORBELL, LONG_TTL, SHORT_TTL, Site, Waiter, cycle, request, soon, with_ttl,
+};
 
 all_servers!(
     many_requests_share_a_call,
@@ -37,19 +39,9 @@ async fn many_requests_share_a_call(store: Store) {
 async fn a_lone_cycle_is_two_calls(store: Store) {
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
-    let cycle = async || {
-        client
-            .mutex("a")
-            .lock()
-            .await
-            .unwrap()
-            .release()
-            .await
-            .unwrap()
-    };
-    cycle().await;
+    cycle(&client, "a").await;
     proxy.take_requests();
-    cycle().await;
+    cycle(&client, "a").await;
     let sent = proxy.take_requests();
     assert_eq!(sent.len(), 2, "{sent:#?}");
 }
@@ -57,14 +49,7 @@ async fn a_lone_cycle_is_two_calls(store: Store) {
 async fn a_first_call_sweeps_only_if_a_lease_has_expired(store: Store) {
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
-    client
-        .mutex("a")
-        .lock()
-        .await
-        .unwrap()
-        .release()
-        .await
-        .unwrap();
+    cycle(&client, "a").await;
     let first = proxy.requests(BATCH).remove(0).sql;
     assert!(first.contains("mylock_v1_quick"), "{first}");
 
@@ -92,14 +77,7 @@ async fn a_client_without_claims_sends_nothing(store: Store) {
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(with_ttl(SHORT_TTL)).await;
     assert_eq!(site.number("SELECT COUNT(*) FROM mylock_lease").await, 0);
-    client
-        .mutex("a")
-        .lock()
-        .await
-        .unwrap()
-        .release()
-        .await
-        .unwrap();
+    cycle(&client, "a").await;
     proxy.take_requests();
     sleep(SHORT_TTL + Duration::from_secs(1)).await;
     let sent = proxy.take_requests();

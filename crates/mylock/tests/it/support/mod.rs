@@ -190,6 +190,12 @@ pub fn with_ttl(ttl: Duration) -> ClientBuilder {
     Client::builder().ttl(ttl)
 }
 
+/// Takes the mutex `name`, and waits for its release.
+pub async fn cycle(client: &Client, name: &str) {
+    let guard = client.mutex(name).lock().await.unwrap();
+    guard.release().await.unwrap();
+}
+
 /// Awaits something that must happen, and fails the test if it does not.
 pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
     within(PATIENCE, what, future).await
