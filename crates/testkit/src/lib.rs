@@ -46,6 +46,7 @@
 
 mod cluster;
 mod database;
+mod dump;
 mod endpoint;
 mod macros;
 mod port;

@@ -14,6 +14,7 @@ all_servers!(
     a_server_survives_a_kill_steps_its_clock_and_cleans_up,
     a_request_whose_reply_is_lost_has_run,
     a_held_request_runs_only_when_delivered,
+    a_loaded_dump_brings_back_earlier_rows,
 );
 both_vendors!(
     the_proxy_delays_stalls_drops_and_refuses,
@@ -142,4 +143,14 @@ async fn the_multiplexer_moves_each_statement(store: Store) {
         sqlx::Row::get_unchecked(&rows.unwrap()[0], 0)
     };
     assert_ne!(session().await, session().await);
+}
+
+async fn a_loaded_dump_brings_back_earlier_rows(store: Store) {
+    let db = Database::new(store).await;
+    db.execute("CREATE TABLE t (b VARBINARY(2)); INSERT INTO t VALUES (0xFF00)")
+        .await;
+    let dump = db.dump(&["--single-transaction"]).await;
+    db.execute("UPDATE t SET b = 'a'").await;
+    db.load(&dump).await;
+    assert_eq!(db.rows("SELECT HEX(b) FROM t").await, [["FF00"]]);
 }
