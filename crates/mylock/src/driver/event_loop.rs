@@ -38,6 +38,7 @@ struct State<'a> {
     held: HashMap<RequestId, Arc<Fate>>,
     releasing: HashMap<RequestId, Sender<Result<()>>>,
     settling: HashMap<RequestId, Vec<Sender<()>>>,
+    unpinning: HashMap<RequestId, Vec<Sender<()>>>,
     tasks: FuturesUnordered<LocalBoxFuture<'a, ()>>,
     /// Once the client is closed, when to stop trying to tell the database.
     give_up: Option<Time>,
@@ -166,6 +167,7 @@ impl<'a> State<'a> {
             held: HashMap::new(),
             releasing: HashMap::new(),
             settling: HashMap::new(),
+            unpinning: HashMap::new(),
             tasks: FuturesUnordered::new(),
             give_up: None,
             closers: Vec::new(),
@@ -209,6 +211,10 @@ impl<'a> State<'a> {
             Command::Fence(id, settled) => {
                 self.settling.entry(id).or_default().push(settled);
                 self.engine.fence(id);
+            }
+            Command::Unpin(id, unpinned) => {
+                self.unpinning.entry(id).or_default().push(unpinned);
+                self.engine.unpin(id, now);
             }
             Command::Run(task) if self.give_up.is_none() => self.tasks.push(task(self.link)),
             Command::Run(_) => {}
@@ -272,6 +278,8 @@ impl<'a> State<'a> {
                     .into_iter()
                     .flatten()
                     .for_each(|caller| _ = caller.send(())),
+                // Closing their channels answers the callers.
+                Event::Unpinned(id) => drop(self.unpinning.remove(&id)),
                 Event::Opened(until) => self.trust = Arc::new(Trust::new(until)),
                 Event::Renewed(until) if self.trust.extend(until) => {
                     metrics::counter!("mylock_renewals_total").increment(1)

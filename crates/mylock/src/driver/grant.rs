@@ -80,6 +80,10 @@ impl Grant {
         }))
     }
 
+    pub fn id(&self) -> RequestId {
+        self.stake.id
+    }
+
     pub fn claims(&self) -> impl Iterator<Item = (&Name, Ticket)> {
         self.names.iter().zip(self.granted.tickets.iter().copied())
     }

@@ -61,6 +61,7 @@ enum Command {
     ),
     Release(RequestId, Option<oneshot::Sender<Result<()>>>),
     Fence(RequestId, oneshot::Sender<()>),
+    Unpin(RequestId, oneshot::Sender<()>),
     /// It must end soon once the link is closing.
     Run(Task),
     Close(Option<oneshot::Sender<Result<()>>>),
@@ -87,6 +88,14 @@ impl Inbox {
             async move { _ = sender.send(task(link).await) }.boxed_local()
         })));
         receiver.map(|result| result.unwrap_or_else(|_| Err(Error::closed())))
+    }
+
+    /// Says that the transaction which fenced `id` has ended, or is about to. The future waits
+    /// until the claims are gone, if they have been released.
+    pub fn unpin(&self, id: RequestId) -> impl Future<Output = ()> + use<> {
+        let (sender, receiver) = oneshot::channel();
+        self.send(Command::Unpin(id, sender));
+        receiver.map(drop)
     }
 
     /// A timer that needs nothing of the caller's runtime.

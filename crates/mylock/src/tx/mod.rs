@@ -1,20 +1,15 @@
 //! The fence, and locks that end with a transaction.
 
-use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, PoisonError};
-use std::time::Duration;
+mod hold;
 
-use crate::client::Client;
+use std::ops::{Deref, DerefMut};
+
+use self::hold::Hold;
 use crate::detached::DetachedLock;
-use crate::driver::Grant;
 use crate::error::Result;
-use crate::guard::{Guard, release_all};
+use crate::guard::Guard;
 use crate::locks::Mutex;
 use crate::store::mysql::sql;
-
-/// After this, only the fence holds a transaction's lock, so that the end of its connection frees
-/// it. Until then the guard does too, and its release wakes the next waiter at once.
-const GUARDED_FOR: Duration = Duration::from_millis(500);
 
 /// A driver's open transaction. With the feature `sqlx-0_9`, `sqlx::Transaction<'_, MySql>` is one.
 pub trait Transaction: sealed::Transaction {}
@@ -99,8 +94,7 @@ async fn fence<T: Transaction>(mut transaction: T, statement: Result<String>) ->
 pub struct LockedTransaction<T> {
     transaction: T,
     token: u64,
-    grants: Arc<std::sync::Mutex<Vec<Arc<Grant>>>>,
-    _client: Client,
+    hold: Hold,
 }
 
 impl<By> Mutex<By> {
@@ -132,28 +126,13 @@ impl<By> Mutex<By> {
             statement.insert_str(0, sql("catch_up"));
         }
         let transaction = fence(pool.start().await?, Ok(statement)).await?;
-        let (token, Guard { grants, client, .. }) = (guard.token(), guard);
-        let grants = Arc::new(std::sync::Mutex::new(grants));
-        // An owner needs the guard to re-enter.
-        if !self.recipe.is_owned() {
-            let grants = Arc::downgrade(&grants);
-            drop(client.driver.inbox.run(async move |link| {
-                link.until_closed(tokio::time::sleep(GUARDED_FOR)).await?;
-                drop(grants.upgrade().map(|grants| take(&grants)));
-                Ok(())
-            }));
-        }
         Ok(LockedTransaction {
             transaction,
-            token,
-            grants,
-            _client: client,
+            token: guard.token(),
+            // An owner needs the guard to re-enter.
+            hold: Hold::new(guard, self.recipe.is_owned()),
         })
     }
-}
-
-fn take(grants: &std::sync::Mutex<Vec<Arc<Grant>>>) -> Vec<Arc<Grant>> {
-    std::mem::take(&mut grants.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 impl<T: Transaction> LockedTransaction<T> {
@@ -189,10 +168,9 @@ impl<T: Transaction> LockedTransaction<T> {
         self.finish(false).await
     }
 
-    async fn finish(self, commit: bool) -> Result<()> {
+    async fn finish(mut self, commit: bool) -> Result<()> {
         let finished = self.transaction.finish(commit).await;
-        // The fence held the lock to the end, whatever became of the lease.
-        _ = release_all(take(&self.grants)).await;
+        self.hold.end().await;
         finished
     }
 }

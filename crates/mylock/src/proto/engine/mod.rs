@@ -4,6 +4,7 @@
 //! This file follows a request from its arrival to its end. `send` builds the calls, `receive`
 //! applies the replies, and `watch` decides when waiters look again.
 
+mod pinned;
 mod receive;
 mod send;
 mod watch;
@@ -12,6 +13,7 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::mem;
 use std::time::Duration;
 
+use self::pinned::Pinned;
 use super::call::Call;
 use super::lease::Lease;
 use super::line::Line;
@@ -34,6 +36,8 @@ pub(crate) enum Event {
     Released(RequestId, Result<()>),
     /// A granted request can be fenced.
     Settled(RequestId),
+    /// The claims of a request whose transaction has ended are gone, or are no longer waited for.
+    Unpinned(RequestId),
     /// A new lease is trusted until then.
     Opened(Time),
     /// The lease is trusted until then.
@@ -105,9 +109,7 @@ pub(crate) struct Engine {
 
     unsent: VecDeque<RequestId>,
     releases: VecDeque<ClaimId>,
-    /// Releases that a fence has held up, and when to try them again.
-    pinned: Vec<ClaimId>,
-    unpin_at: Time,
+    pinned: Pinned,
     asks: BTreeSet<(Time, Name)>,
     /// Lines that may want a spare connection.
     listeners: VecDeque<Name>,
@@ -262,6 +264,7 @@ impl Engine {
             self.timers.pop_first();
             self.time_out(id, now);
         }
+        self.report_unpinned(now);
     }
 
     /// Trust has run out. The lease is dead for good, whatever replies come later (G2).

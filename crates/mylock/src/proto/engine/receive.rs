@@ -12,7 +12,6 @@ use crate::proto::pace::SLOWEST;
 use crate::proto::rule::Limit;
 use crate::proto::{RequestId, Time};
 
-const UNPIN_EVERY: Duration = Duration::from_millis(50);
 const MOST_FLOORS: usize = 4096;
 
 impl Engine {
@@ -125,7 +124,7 @@ impl Engine {
             self.keep_watching(&ask.name, now);
         }
         for (id, name) in &flight.verdicts {
-            self.on_verdict(*id, name);
+            self.on_verdict(*id, name, now);
         }
         self.deliver(now);
         self.settle();
@@ -168,9 +167,7 @@ impl Engine {
             }
         }
         if is_pinned {
-            self.pinned.push(release.claim);
-            self.unpin_at = now + UNPIN_EVERY;
-            return;
+            return self.pinned.add(release.claim, now);
         }
         if is_gone {
             self.entries.remove(&id);
@@ -203,7 +200,7 @@ impl Engine {
                 continue;
             };
             if claims.iter().all(|(_, placed)| placed.is_none()) {
-                self.on_unplaced(id, applied.refused.contains(&id));
+                self.on_unplaced(id, applied.refused.contains(&id), now);
                 let bells = claims
                     .iter()
                     .filter_map(|(add, _)| self.bells.take(&add.claim));
@@ -241,7 +238,7 @@ impl Engine {
         }
     }
 
-    fn on_unplaced(&mut self, id: RequestId, refused: bool) {
+    fn on_unplaced(&mut self, id: RequestId, refused: bool, now: Time) {
         let Some(entry) = self.entries.get_mut(&id) else {
             return;
         };
@@ -249,10 +246,10 @@ impl Engine {
         entry.phase = Phase::Unsent;
         if withdrawn {
             self.leave(id, false);
-        } else if refused {
+        } else if refused && !self.defer_busy(id, now) {
             self.turn_down(id, self.why_not_granted());
         } else {
-            // A repeated reply cannot say why a try was not inserted, so try again.
+            // A repeated reply cannot say why a try was not inserted, so that is tried again too.
             self.unsent.push_front(id);
         }
     }

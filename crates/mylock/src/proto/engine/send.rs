@@ -1,7 +1,6 @@
 //! Turns whatever has gathered into the next call. Its cost follows what changed, not what is held.
 
 use std::collections::{HashMap, HashSet};
-use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -73,12 +72,11 @@ impl Engine {
         } else {
             lease.renew_at()
         };
-        let unpin = (!self.pinned.is_empty()).then_some(self.unpin_at);
         self.asks
             .first()
             .map(|(at, _)| *at)
             .into_iter()
-            .chain(unpin)
+            .chain(self.pinned.retry_at())
             .chain([renewal])
             .min()
     }
@@ -152,9 +150,7 @@ impl Engine {
     }
 
     fn fill_releases(&mut self, batch: &mut Batch, now: Time) {
-        if now >= self.unpin_at {
-            self.releases.extend(mem::take(&mut self.pinned));
-        }
+        self.retry_pinned(MOST_ADDS, now);
         while batch.releases.len() < MOST_RELEASES {
             let Some(claim) = self.releases.pop_front() else {
                 break;

@@ -187,7 +187,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn on_verdict(&mut self, id: RequestId, name: &Name) {
+    pub(super) fn on_verdict(&mut self, id: RequestId, name: &Name, now: Time) {
         let Some(entry) = self
             .entries
             .get(&id)
@@ -199,7 +199,12 @@ impl Engine {
             .claims()
             .find(|(own, _)| own == name)
             .and_then(|(_, ticket)| self.lines.get(name)?.get(ticket));
-        if claim.is_some_and(|claim| !claim.granted) {
+        if claim.is_none_or(|claim| claim.granted) {
+            return;
+        }
+        if self.defer_busy(id, now) {
+            self.seek_verdict(id, now);
+        } else {
             self.turn_down(id, self.why_not_granted());
         }
     }

@@ -226,7 +226,7 @@ impl World {
                 .open
                 .values_mut()
                 .for_each(|open| open.lost = open.tickets.is_some()),
-            Event::Released(..) => unreachable!("no release is awaited"),
+            Event::Released(..) | Event::Unpinned(_) => unreachable!("no release is awaited"),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The fence (G4), from sqlx, from `fence_sql` and from `mylock_fence`.
 
 mod begin;
+mod ending;
 mod frozen;
 
 use mylock::{ClaimState, ErrorKind};
