@@ -30,11 +30,15 @@ fn main() -> ExitCode {
         }
     };
     stderr::show_events(cli.verbose);
-    let Err(failure) = dispatch(&cli) else {
+    let outcome = dispatch(&cli);
+    // First, so that there is room for the last message.
+    stderr::flush();
+    let Err(failure) = outcome else {
         return ExitCode::SUCCESS;
     };
     if let Some(message) = failure.message() {
         stderr::say(message);
+        stderr::flush();
     }
     if let Failure::Signalled(death) = &failure {
         death.repeat_keyboard_interrupt();

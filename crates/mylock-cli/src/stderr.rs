@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
@@ -13,8 +15,49 @@ use crate::output::printable;
 
 const ERASE_LINE: &str = "\r\x1b[K";
 
-/// Whether the cursor stands at the end of a live line.
-static LIVE: Mutex<bool> = Mutex::new(false);
+/// How many messages wait for a blocked stderr before more are dropped.
+const BACKLOG: usize = 4096;
+/// How long a terminal that takes no output can hold up the command's start, or a suspension.
+const TIME_TO_ERASE: Duration = Duration::from_millis(100);
+
+static STATE: Mutex<State> = Mutex::new(State {
+    is_live: false,
+    queued: 0,
+    dropped: 0,
+});
+static WRITTEN: Condvar = Condvar::new();
+static BACKGROUND: OnceLock<Sender<String>> = OnceLock::new();
+
+struct State {
+    /// Whether the cursor stands at the end of a live line, once all that is queued is written.
+    is_live: bool,
+    queued: usize,
+    dropped: usize,
+}
+
+/// From now on a thread does the writing, so that a blocked stderr holds up no lock.
+pub fn write_in_background() {
+    let (sender, texts) = mpsc::channel::<String>();
+    let write = move || {
+        for text in texts {
+            let _ = io::stderr().write_all(text.as_bytes());
+            state().queued -= 1;
+            WRITTEN.notify_all();
+        }
+    };
+    if std::thread::Builder::new().spawn(write).is_ok() {
+        let _ = BACKGROUND.set(sender);
+    }
+}
+
+/// Waits until all has been written.
+pub fn flush() {
+    drop(WRITTEN.wait_while(state(), |state| state.queued > 0));
+}
+
+fn state() -> MutexGuard<'static, State> {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub fn say(message: impl Display) {
     write(
@@ -45,14 +88,30 @@ pub fn show_live(message: &str) {
 }
 
 pub fn erase_live() {
-    write("", false);
+    if state().is_live {
+        write("", false);
+        drop(WRITTEN.wait_timeout_while(state(), TIME_TO_ERASE, |state| state.queued > 0));
+    }
 }
 
 fn write(text: &str, is_live: bool) {
-    let mut live: MutexGuard<'_, bool> = LIVE.lock().unwrap_or_else(PoisonError::into_inner);
-    let erase = if *live { ERASE_LINE } else { "" };
-    let _ = io::stderr().write_all(format!("{erase}{text}").as_bytes());
-    *live = is_live;
+    let mut state = state();
+    if state.queued >= BACKLOG {
+        state.dropped += 1;
+        return;
+    }
+    let was_live = std::mem::replace(&mut state.is_live, is_live);
+    let erase = if was_live { ERASE_LINE } else { "" };
+    let text = match std::mem::take(&mut state.dropped) {
+        0 => format!("{erase}{text}"),
+        dropped => {
+            format!("{erase}mylock: stderr was blocked, so {dropped} messages were dropped\n{text}")
+        }
+    };
+    match BACKGROUND.get() {
+        Some(background) => state.queued += usize::from(background.send(text).is_ok()),
+        None => _ = io::stderr().write_all(text.as_bytes()),
+    }
 }
 
 /// Prints the events of the library and of this command, as `-v` asks.

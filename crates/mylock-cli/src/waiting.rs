@@ -55,6 +55,8 @@ impl<'a> Waiter<'a> {
 
     /// Only `-w` retries, so that a wrong address fails at once instead of hanging.
     pub async fn connect(&self, url: &str, ttl: Option<Duration>) -> Result<Client> {
+        // No sooner: threads must start after the watchdog's fork, and with signals blocked.
+        stderr::write_in_background();
         let attempt = || {
             let mut builder = Client::builder();
             if let Some(ttl) = ttl {

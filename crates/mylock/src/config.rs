@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
+use crate::application::files::Files;
 use crate::error::{Error, Result};
 use crate::input::require;
 
@@ -31,6 +32,7 @@ pub(crate) struct MySqlConfig {
     pub ssl_ca: Option<PathBuf>,
     pub ssl_cert: Option<PathBuf>,
     pub ssl_key: Option<PathBuf>,
+    pub files: Files,
     pub max_connections: usize,
 }
 
@@ -125,6 +127,7 @@ impl MySqlConfig {
             ssl_ca: None,
             ssl_cert: None,
             ssl_key: None,
+            files: Files::default(),
             max_connections: 4,
         };
         let mut seen = Vec::new();

@@ -59,12 +59,18 @@
 //! | `mylock_losses_total` | counter | `reason`: a [`Loss`], in lower case |
 //! | `mylock_renewals_total` | counter | |
 //! | `mylock_batch_size` | histogram | |
+//!
+//! The global subscriber and the global recorder are each called from a thread of their own, so one
+//! that blocks or panics delays no lock. Up to 65,536 events and as many measurements wait for them,
+//! with as much room again for warnings and losses; a warning counts what is dropped beyond that.
+//! Closing or dropping a client waits briefly for what is queued, so do either before the program ends.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
 pub mod admin;
 mod advisory;
+mod application;
 pub mod blocking;
 mod breaking;
 mod client;

@@ -2,6 +2,7 @@
 
 mod admin;
 mod bad_input;
+mod blocked_stderr;
 mod breaking;
 mod coordination;
 mod credentials;

@@ -8,6 +8,8 @@ use tokio::time::{sleep, timeout};
 
 use super::trust::{Fate, Trust};
 use super::{Inbox, Link};
+use crate::application::telemetry::event;
+use crate::application::wake;
 use crate::clock;
 use crate::error::{Error, Loss, Result};
 use crate::proto::{Engine, PATIENCE, Wait};
@@ -30,7 +32,7 @@ pub(crate) struct AdvisoryHold {
 impl AdvisoryHold {
     /// `name` is what the server is given.
     pub async fn request(inbox: &Inbox, name: String, wait: Wait) -> Result<Option<Self>> {
-        let (mut decision, receiver) = oneshot::channel();
+        let (mut decision, receiver) = wake::channel();
         drop(inbox.run(async move |link| {
             let taken = tokio::select! {
                 // Closing the connection withdraws the request.
@@ -68,7 +70,7 @@ impl AdvisoryHold {
 
     pub async fn release(self) -> Result<()> {
         self.check()?;
-        let (sender, receiver) = oneshot::channel();
+        let (sender, receiver) = wake::channel();
         _ = self.release.send(sender);
         if receiver.await == Ok(true) {
             Ok(())
@@ -145,7 +147,7 @@ async fn hold(
         if !(is_held && trust.extend(sent + PATIENCE)) {
             // Not inside the macro, which evaluates nothing when nobody listens.
             let loss = fate.lose(Loss::Disconnected);
-            tracing::warn!("{}", Error::lost(loss));
+            event!(WARN, "{}", Error::lost(loss));
             return;
         }
     };

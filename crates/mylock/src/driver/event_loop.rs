@@ -16,6 +16,7 @@ use super::grant::Granted;
 use super::spares::Spares;
 use super::trust::{Fate, Trust};
 use super::{Command, Link};
+use crate::application::telemetry::{self, event, measure};
 use crate::clock;
 use crate::error::{Error, Loss, Result};
 use crate::proto::call::{Call, Reply};
@@ -29,6 +30,8 @@ const COMMANDS_PER_TURN: usize = 1024;
 const CROWD: usize = 8;
 const LULL: Duration = Duration::from_micros(10);
 const LONGEST_GATHER: Duration = Duration::from_millis(1);
+/// How long closing waits for the log and the metrics.
+const LAST_LINES: Duration = Duration::from_millis(500);
 
 struct State<'a> {
     link: &'a Link,
@@ -131,6 +134,9 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     while let Some(server) = spares.take_unused(Time::MAX) {
         _ = timeout(LONGEST_SLEEP, server.close()).await;
     }
+    if !state.closers.is_empty() {
+        telemetry::flush(std::time::Instant::now() + LAST_LINES);
+    }
     for closer in state.closers.drain(..) {
         _ = closer.send(outcome.clone());
     }
@@ -139,15 +145,9 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
 async fn send(link: &Link, call: Call) -> Result<Reply> {
     if let Call::Batch(batch) = &call {
         let (releases, adds, asks) = (batch.releases.len(), batch.adds.len(), batch.asks.len());
-        tracing::debug!(
-            seq = batch.seq,
-            renew = batch.renew,
-            releases,
-            adds,
-            asks,
-            "calling"
-        );
-        metrics::histogram!("mylock_batch_size").record((releases + adds + asks) as f64);
+        let (seq, renew, size) = (batch.seq, batch.renew, releases + adds + asks);
+        event!(DEBUG, seq, renew, releases, adds, asks, "calling");
+        measure(move || metrics::histogram!("mylock_batch_size").record(size as f64));
     }
     link.attempt(async |store| {
         store
@@ -198,7 +198,8 @@ impl<'a> State<'a> {
     fn handle(&mut self, command: Command, now: Time) {
         match command {
             Command::Request(id, request, wait, decision) => {
-                tracing::info!(name = ?request.names.first().map_or("", |name| name), "asking for the lock");
+                let name = request.names.first().cloned();
+                event!(INFO, name = ?name.unwrap_or_default(), "asking for the lock");
                 self.undecided.insert(id, decision);
                 self.engine.request(id, request, wait, now);
             }
@@ -263,7 +264,7 @@ impl<'a> State<'a> {
                     _ = caller.send(decision.map(|tickets| tickets.map(grant)));
                 }
                 Event::Broken(id) => {
-                    tracing::warn!("{}", Error::lost(Loss::Broken));
+                    event!(WARN, "{}", Error::lost(Loss::Broken));
                     self.held.remove(&id).map(|fate| fate.lose(Loss::Broken));
                 }
                 Event::Released(id, outcome) => {
@@ -282,7 +283,7 @@ impl<'a> State<'a> {
                 Event::Unpinned(id) => drop(self.unpinning.remove(&id)),
                 Event::Opened(until) => self.trust = Arc::new(Trust::new(until)),
                 Event::Renewed(until) if self.trust.extend(until) => {
-                    metrics::counter!("mylock_renewals_total").increment(1)
+                    measure(|| metrics::counter!("mylock_renewals_total").increment(1))
                 }
                 // A guard may have seen trust end, an instant before the reply was read.
                 Event::Renewed(_) => self.engine.distrust(),
@@ -293,7 +294,8 @@ impl<'a> State<'a> {
 
     fn lose_all(&mut self, loss: Loss) {
         if !self.held.is_empty() && loss != Loss::Closed {
-            tracing::warn!(locks = self.held.len(), "{}", Error::lost(loss));
+            let locks = self.held.len();
+            event!(WARN, locks, "{}", Error::lost(loss));
         }
         for (_, fate) in self.held.drain() {
             fate.lose(loss);

@@ -7,6 +7,8 @@ use tokio::sync::oneshot;
 
 use super::trust::{Fate, Trust};
 use super::{Command, Inbox};
+use crate::application::telemetry::{event, measure};
+use crate::application::wake;
 use crate::clock;
 use crate::error::{Error, Loss, Result};
 use crate::proto::rule::Limit;
@@ -62,7 +64,7 @@ impl Grant {
             id,
             inbox: Some(inbox.clone()),
         };
-        let (sender, receiver) = oneshot::channel();
+        let (sender, receiver) = wake::channel();
         inbox.send(Command::Request(id, request, wait, sender));
         let decision = receiver.await.unwrap_or_else(|_| Err(Error::closed()));
 
@@ -72,11 +74,20 @@ impl Grant {
             Ok(None) => "busy",
             Err(_) => "error",
         };
-        metrics::histogram!("mylock_wait_seconds", "outcome" => outcome)
-            .record(since.saturating_sub(asked));
+        let waited = since.saturating_sub(asked);
+        measure(move || {
+            metrics::histogram!("mylock_wait_seconds", "outcome" => outcome).record(waited)
+        });
         Ok(decision?.map(|granted| {
-            tracing::info!(name = ?names.first().map_or("", |name| name), token = granted.tickets.first(), "granted");
-            Arc::new(Self { stake, names, limit, granted, since })
+            let (name, token) = (names.first().cloned(), granted.tickets.first().copied());
+            event!(INFO, name = ?name.unwrap_or_default(), token, "granted");
+            Arc::new(Self {
+                stake,
+                names,
+                limit,
+                granted,
+                since,
+            })
         }))
     }
 
@@ -105,7 +116,7 @@ impl Grant {
 
     /// Rules out a hand-off from this grant, and waits for the deletes that one to it skipped.
     pub async fn settle(&self) {
-        let (sender, receiver) = oneshot::channel();
+        let (sender, receiver) = wake::channel();
         if let Some(inbox) = &self.stake.inbox {
             inbox.send(Command::Fence(self.stake.id, sender));
             // If the thread has gone, the check that follows says so.
@@ -115,7 +126,7 @@ impl Grant {
 
     /// Sends the release now. The future says whether the lock was still held (G8).
     pub fn release(mut self) -> impl Future<Output = Result<()>> {
-        let (sender, receiver) = oneshot::channel();
+        let (sender, receiver) = wake::channel();
         let held = self.check();
         self.stake.release(held.is_ok().then_some(sender));
         async move {
@@ -129,7 +140,11 @@ impl Grant {
 
 impl Drop for Grant {
     fn drop(&mut self) {
-        metrics::histogram!("mylock_hold_seconds").record(clock::now().saturating_sub(self.since));
-        tracing::info!(name = ?self.names.first().map_or("", |name| name), "released");
+        let (name, held) = (
+            self.names.first().cloned(),
+            clock::now().saturating_sub(self.since),
+        );
+        measure(move || metrics::histogram!("mylock_hold_seconds").record(held));
+        event!(INFO, name = ?name.unwrap_or_default(), "released");
     }
 }

@@ -9,6 +9,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Options, Profile};
+use crate::application::telemetry::event;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
 use crate::proto::{Engine, PATIENCE};
@@ -80,7 +81,8 @@ impl Link {
     fn adopt(&self, mut store: Store) -> Store {
         if let Some(server) = store.as_mysql() {
             self.host.set((server.session.host, server.is_galera()));
-            tracing::info!(server = %server.session.place, version = ?server.session.version, "connected");
+            let (place, version) = (server.session.place.clone(), server.session.version.clone());
+            event!(INFO, server = %place, ?version, "connected");
         }
         store
     }
@@ -124,10 +126,10 @@ impl Link {
         .await;
         let failure = result.as_ref().err().map(Error::to_string);
         if let Some(failure) = failure
-            .as_ref()
+            .clone()
             .filter(|failure| self.reported.borrow().as_ref() != Some(failure))
         {
-            tracing::warn!("{failure}");
+            event!(WARN, "{failure}");
         }
         self.reported.replace(failure);
         result

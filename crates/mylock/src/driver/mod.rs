@@ -12,7 +12,7 @@ mod trust;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub(crate) use advisory::AdvisoryHold;
 use futures_util::FutureExt;
@@ -23,11 +23,12 @@ pub(crate) use link::Link;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
+use crate::application::{telemetry, wake};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::proto::{Request, RequestId, Wait};
 
-/// How long dropping the last handle waits for the releases to go out.
+/// How long dropping the last handle waits for the releases, the log and the metrics to go out.
 const LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -83,7 +84,7 @@ impl Inbox {
         T: Send + 'static,
         F: AsyncFnOnce(&Link) -> Result<T> + Send + 'static,
     {
-        let (sender, receiver) = oneshot::channel();
+        let (sender, receiver) = wake::channel();
         self.send(Command::Run(Box::new(move |link| {
             async move { _ = sender.send(task(link).await) }.boxed_local()
         })));
@@ -93,7 +94,7 @@ impl Inbox {
     /// Says that the transaction which fenced `id` has ended, or is about to. The future waits
     /// until the claims are gone, if they have been released.
     pub fn unpin(&self, id: RequestId) -> impl Future<Output = ()> + use<> {
-        let (sender, receiver) = oneshot::channel();
+        let (sender, receiver) = wake::channel();
         self.send(Command::Unpin(id, sender));
         receiver.map(drop)
     }
@@ -118,7 +119,7 @@ pub(crate) struct Driver {
 impl Driver {
     pub async fn start(options: Options) -> Result<Self> {
         let (inbox, commands) = tokio::sync::mpsc::unbounded_channel();
-        let (connected, profile) = oneshot::channel();
+        let (connected, profile) = wake::channel();
         let (running, ended) = mpsc::channel();
         spawn(async move || {
             let _running = running;
@@ -151,7 +152,7 @@ impl Driver {
     }
 
     pub async fn close(&self) -> Result<()> {
-        let (sender, receiver) = oneshot::channel();
+        let (sender, receiver) = wake::channel();
         self.inbox.send(Command::Close(Some(sender)));
         // If the thread has ended, someone else has closed the client already.
         receiver.await.unwrap_or(Ok(()))
@@ -160,12 +161,14 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
+        let deadline = Instant::now() + LINGER;
         self.inbox.send(Command::Close(None));
         _ = self
             .ended
             .get_mut()
             .unwrap_or_else(PoisonError::into_inner)
             .recv_timeout(LINGER);
+        telemetry::flush(deadline);
     }
 }
 
@@ -173,7 +176,7 @@ impl Drop for Driver {
 pub(crate) async fn run_alone<T: Send + 'static>(
     task: impl AsyncFnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let (sender, receiver) = oneshot::channel();
+    let (sender, receiver) = wake::channel();
     spawn(async move || _ = sender.send(link::unless_it_panics(task()).await))?;
     receiver.await.map_err(|_| thread_failed())?
 }
@@ -186,7 +189,7 @@ fn spawn(main: impl AsyncFnOnce() + Send + 'static) -> Result<()> {
                 .enable_all()
                 .build()
             {
-                runtime.block_on(main());
+                runtime.block_on(telemetry::silenced(main()));
                 // A name lookup that hangs must not keep the thread.
                 runtime.shutdown_background();
             }

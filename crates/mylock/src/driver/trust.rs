@@ -1,26 +1,40 @@
 //! What the background thread shares with guards, so that `check` needs no round trip.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Duration;
 
+use futures_util::future::select;
 use tokio::sync::Notify;
 
+use crate::application::{telemetry, wake};
 use crate::clock;
 use crate::error::Loss;
 use crate::proto::Time;
 
+/// Sleeps do not count through suspend, so look at the real clock this often.
+const LONGEST_SLEEP: Duration = Duration::from_millis(250);
+
 /// Until when a lease is trusted. Once anyone has seen that pass, it is over for good (G2).
 #[derive(Debug)]
-pub(super) struct Trust(Mutex<Time>);
+pub(super) struct Trust {
+    until: Mutex<Time>,
+    alarm: Once,
+    ended: Notify,
+}
 
 impl Trust {
     pub fn new(until: Time) -> Self {
-        Self(Mutex::new(until))
+        Self {
+            until: Mutex::new(until),
+            alarm: Once::new(),
+            ended: Notify::new(),
+        }
     }
 
     /// The clock is read under the lock, so that no extension can follow a reading past the end.
     fn read(&self) -> (MutexGuard<'_, Time>, Duration) {
-        let until = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let until = self.until.lock().unwrap_or_else(PoisonError::into_inner);
         let left = until.saturating_sub(clock::now());
         (until, left)
     }
@@ -37,6 +51,25 @@ impl Trust {
         }
         !left.is_zero()
     }
+
+    /// Has a thread announce the end. The background thread does that too, but what is global to
+    /// the process, such as a `log` logger or a panic hook, can still hold that one up (G2).
+    fn set_alarm(self: &Arc<Self>) {
+        self.alarm.call_once(|| {
+            let trust = Arc::downgrade(self);
+            let watch = move || {
+                while let Some(trust) = trust.upgrade() {
+                    match trust.left() {
+                        Duration::ZERO => return trust.ended.notify_waiters(),
+                        left => std::thread::sleep(left.min(LONGEST_SLEEP)),
+                    }
+                }
+            };
+            _ = std::thread::Builder::new()
+                .name("mylock-alarm".into())
+                .spawn(watch);
+        });
+    }
 }
 
 /// Why one grant was lost, once it is. The first reason stands.
@@ -49,8 +82,10 @@ pub(super) struct Fate {
 impl Fate {
     pub fn lose(&self, loss: Loss) -> Loss {
         if self.loss.set(loss).is_ok() {
-            let reason = format!("{loss:?}").to_lowercase();
-            metrics::counter!("mylock_losses_total", "reason" => reason).increment(1);
+            telemetry::measure_loss(move || {
+                let reason = format!("{loss:?}").to_lowercase();
+                metrics::counter!("mylock_losses_total", "reason" => reason).increment(1);
+            });
             self.changed.notify_waiters();
         }
         self.loss.get().copied().unwrap_or(loss)
@@ -67,13 +102,14 @@ impl Fate {
         }
     }
 
-    pub async fn lost(&self, trust: &Trust, lapse: Loss) -> Loss {
+    pub async fn lost(&self, trust: &Arc<Trust>, lapse: Loss) -> Loss {
+        trust.set_alarm();
         loop {
-            let changed = self.changed.notified();
+            let (changed, ended) = (pin!(self.changed.notified()), pin!(trust.ended.notified()));
             if let Err(loss) = self.check(trust, lapse) {
                 return loss;
             }
-            changed.await;
+            wake::on_loss(select(changed, ended)).await;
         }
     }
 }

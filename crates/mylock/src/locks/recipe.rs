@@ -9,6 +9,7 @@ use futures_util::future::{Either, select};
 use tokio::sync::oneshot;
 
 use super::owner::Holdings;
+use crate::application::wake;
 use crate::client::Client;
 use crate::clock;
 use crate::driver::{Grant, Link};
@@ -159,7 +160,7 @@ impl Recipe {
             .claims()
             .map(|(name, ticket)| (name.clone(), ticket))
             .collect();
-        let (report, changed) = oneshot::channel();
+        let (report, changed) = wake::channel();
         let (abandon, mut abandoned) = oneshot::channel();
         let mut unclaimed = Unclaimed(Some((grant, abandon)));
         drop(self.client.driver.inbox.run(async move |link| {

@@ -3,6 +3,7 @@
 mod support;
 
 mod advisory;
+mod application;
 mod bad_input;
 mod blocking;
 mod breaking;

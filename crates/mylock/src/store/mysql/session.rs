@@ -29,7 +29,7 @@ pub(crate) struct Session {
 impl Session {
     pub async fn open(config: &MySqlConfig, host: usize) -> Result<Self> {
         let place = config.place(host);
-        let options = options(config, host)?;
+        let options = options(config, host).await?;
         let mut connection = options.connect().await;
         if connection.is_err() && config.socket.is_some() && config.ssl_mode == SslMode::Disabled {
             // On a socket, sqlx can only make an account's first caching_sha2_password login under TLS.
@@ -146,8 +146,8 @@ pub(super) fn text(row: &MySqlRow, column: usize) -> Result<String> {
     Ok(String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned())
 }
 
-/// Files are read anew for each connection, so that passwords and certificates can be rotated.
-fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOptions> {
+async fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOptions> {
+    let read = |option, path| config.files.read(option, path);
     let mut options = MySqlConnectOptions::new()
         .username(&config.user)
         .database(&config.database)
@@ -176,7 +176,7 @@ fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOptions> {
     match &config.password {
         Some(Password::Text(password)) => options = options.password(password),
         Some(Password::File(path)) => {
-            let text = read("password-file", path)?;
+            let text = read("password-file", path).await?;
             options = options.password(
                 text.trim_start_matches('\u{feff}')
                     .lines()
@@ -187,27 +187,12 @@ fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOptions> {
         None => {}
     }
     if let Some(path) = &config.ssl_ca {
-        options = options.ssl_ca_from_pem(read("ssl-ca", path)?.into());
+        options = options.ssl_ca_from_pem(read("ssl-ca", path).await?.into());
     }
     if let (Some(cert), Some(key)) = (&config.ssl_cert, &config.ssl_key) {
         options = options
-            .ssl_client_cert_from_pem(read("ssl-cert", cert)?)
-            .ssl_client_key_from_pem(read("ssl-key", key)?);
+            .ssl_client_cert_from_pem(read("ssl-cert", cert).await?)
+            .ssl_client_key_from_pem(read("ssl-key", key).await?);
     }
     Ok(options)
-}
-
-fn read(option: &str, path: &std::path::Path) -> Result<String> {
-    use std::io::Read;
-    const MOST_BYTES: u64 = 4 << 20;
-    let text = std::fs::File::open(path)
-        .and_then(|file| std::io::read_to_string(file.take(MOST_BYTES + 1)));
-    let cause = match text {
-        Ok(text) if text.len() as u64 <= MOST_BYTES => return Ok(text),
-        Ok(_) => "it is over 4 MiB".into(),
-        Err(error) => error.to_string(),
-    };
-    Err(Error::invalid(format!(
-        "cannot read the {option} {path:?}: {cause}; check the path and its permissions"
-    )))
 }
