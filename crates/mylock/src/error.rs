@@ -48,7 +48,7 @@ pub enum Loss {
     Expired,
     /// Someone broke the lock.
     Broken,
-    /// The database lost commits, in a failover or a restore.
+    /// The database lost commits, in a failover or a restore, or its SQLite file was deleted or replaced.
     Forgotten,
     /// An advisory lock's connection ended, or its server stopped taking writes.
     Disconnected,
@@ -124,7 +124,9 @@ impl fmt::Display for Loss {
         f.write_str(match self {
             Self::Expired => "its lease could not be renewed in time",
             Self::Broken => "someone broke it",
-            Self::Forgotten => "the database lost commits in a failover or a restore",
+            Self::Forgotten => {
+                "the database lost commits in a failover or a restore, or its file was deleted"
+            }
             Self::Disconnected => "its connection to a writable server ended",
             Self::Closed => "its client was closed",
         })

@@ -6,6 +6,7 @@ mod blocked_stderr;
 mod breaking;
 mod coordination;
 mod credentials;
+mod deleted_file;
 mod detached;
 mod docs;
 mod recipes;

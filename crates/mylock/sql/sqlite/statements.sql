@@ -9,6 +9,10 @@ SELECT schema_version, serves_older, max_ttl FROM mylock_settings;
 -- name: set_max_ttl
 UPDATE mylock_settings SET max_ttl = ?1;
 
+-- name: checkpoint
+-- Saves what only a deleted -wal has, and leaves nothing in one whose database has been replaced.
+PRAGMA wal_checkpoint(TRUNCATE);
+
 -- name: draw
 -- Draws ?2 tickets at time ?1, and returns the one before the first.
 UPDATE mylock_settings SET last_ticket = MAX(last_ticket, ?1) + ?2 RETURNING last_ticket - ?2;

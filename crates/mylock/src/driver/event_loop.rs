@@ -65,6 +65,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
             state.drain(&mut commands);
         }
         let now = clock::now();
+        state.watch_file();
         state.engine.tick(now);
         state.dispatch();
         // Tasks may be taking back a minimum hold, which has to precede the end of the lease.
@@ -92,6 +93,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
             state.engine.wake_at().filter(|_| !winding_up),
             spares.close_at(),
             state.give_up,
+            link.is_on_file().then_some(now + LONGEST_SLEEP),
         ]
         .into_iter()
         .flatten()
@@ -171,6 +173,18 @@ impl<'a> State<'a> {
             tasks: FuturesUnordered::new(),
             give_up: None,
             closers: Vec::new(),
+        }
+    }
+
+    /// Newcomers wait for as long as a replaced file is open, so it is closed only when its holders
+    /// have let go, or their lease can have expired (G2).
+    fn watch_file(&mut self) {
+        if self.link.is_file_replaced() {
+            self.engine.forget_lease();
+            if !self.engine.is_retiring() {
+                self.tasks
+                    .extend(self.link.disconnect().map(FutureExt::boxed_local));
+            }
         }
     }
 

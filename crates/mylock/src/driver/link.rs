@@ -30,6 +30,8 @@ pub(crate) struct Link {
     /// Which of the URL's hosts was last connected to, and whether it is a Galera node.
     host: Cell<(usize, bool)>,
     timeouts: Cell<u32>,
+    /// What [`Store::is_replaced`] last said.
+    replaced: Cell<bool>,
     /// The last failure that was logged, so that an outage is reported once.
     reported: RefCell<Option<String>>,
     closing: watch::Sender<bool>,
@@ -71,6 +73,7 @@ impl Link {
             turn: Mutex::new(()),
             host: Cell::default(),
             timeouts: Cell::new(0),
+            replaced: Cell::new(false),
             reported: RefCell::new(None),
             closing: watch::Sender::new(false),
         };
@@ -106,7 +109,10 @@ impl Link {
             };
             if store.as_mysql().is_none() {
                 // SQLite has its own timeout, and a database in memory must not be reopened.
-                return work(slot.insert(store)).await;
+                let store = slot.insert(store);
+                let result = work(store).await;
+                self.replaced.set(result.is_err() && store.is_replaced());
+                return result;
             }
             let Ok(result) = timeout(self.deadline(), work(&mut store)).await else {
                 self.timeouts.set(self.timeouts.get().saturating_add(1));
@@ -239,6 +245,26 @@ impl Link {
                 break;
             }
         }
+    }
+
+    /// Whether the store is a file, which has to be watched.
+    pub(super) fn is_on_file(&self) -> bool {
+        matches!(self.config, Config::Sqlite(Some(_)))
+    }
+
+    pub(super) fn is_file_replaced(&self) -> bool {
+        if let Ok(store) = self.store.try_lock() {
+            self.replaced
+                .set(store.as_ref().is_some_and(Store::is_replaced));
+        }
+        self.replaced.get()
+    }
+
+    /// Closes the main connection, unless it is in use. The next attempt opens another.
+    pub(super) fn disconnect(&self) -> Option<impl Future<Output = ()> + use<>> {
+        let store = self.store.try_lock().ok()?.take()?;
+        self.replaced.set(false);
+        Some(timeout(PATIENCE, store.close()).map(drop))
     }
 
     /// Runs `work`, unless the client is closed first.

@@ -79,6 +79,15 @@ impl Store {
         }
     }
 
+    /// Whether the embedded store's files have been deleted or replaced.
+    pub fn is_replaced(&self) -> bool {
+        match self {
+            Self::MySql(_) => false,
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(file) => file.is_replaced(),
+        }
+    }
+
     pub fn max_ttl(&self) -> Duration {
         on_either!(self, store => store.max_ttl())
     }

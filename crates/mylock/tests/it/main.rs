@@ -26,5 +26,6 @@ mod rows;
 mod sharing;
 mod sql;
 mod sqlite;
+mod sqlite_files;
 mod telemetry;
 mod traffic;

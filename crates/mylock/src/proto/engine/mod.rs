@@ -272,6 +272,17 @@ impl Engine {
         self.end_lease(Loss::Expired, &self.outage());
     }
 
+    /// The store has lost the lease.
+    pub fn forget_lease(&mut self) {
+        self.end_lease(Loss::Forgotten, &Error::lost(Loss::Forgotten));
+        self.lapsed = None;
+    }
+
+    /// Whether a lease that has ended here is yet to be ended in the store.
+    pub fn is_retiring(&self) -> bool {
+        !self.retirees.is_empty()
+    }
+
     /// When [`tick`](Self::tick) or [`next_call`](Self::next_call) next has something to do.
     pub fn wake_at(&self) -> Option<Time> {
         let trust = self

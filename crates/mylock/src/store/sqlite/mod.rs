@@ -1,10 +1,13 @@
 //! The embedded store: one SQLite file, for the processes of one machine.
 
+mod files;
+mod folder_lock;
 mod tables;
 
 use std::path::Path;
 use std::time::Duration;
 
+use files::Files;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 use tables::Tables;
@@ -20,6 +23,8 @@ fn sql(name: &str) -> &'static str {
 
 pub(crate) struct File {
     connection: SqliteConnection,
+    /// `None` in memory. After the connection, which must close before newcomers are let in.
+    files: Option<Files>,
     place: String,
     max_ttl: Duration,
 }
@@ -37,24 +42,38 @@ impl File {
             .busy_timeout(Duration::from_secs(1))
             .disable_statement_logging();
         let give_up = tokio::time::Instant::now() + PATIENCE;
+        let is_outlived =
+            |files: &Option<Files>| files.as_ref().is_some_and(Files::have_predecessors);
         loop {
-            match Self::try_open(&options).await {
-                Ok((connection, (version, serves_older, max_ttl))) => {
-                    check_version(version, serves_older)?;
-                    return Ok(Self {
-                        connection,
-                        place,
-                        max_ttl: from_micros(max_ttl),
-                    });
+            let mut obstacle = Error::unavailable(format!(
+                "the SQLite file {place} was deleted or replaced, and a process still uses the old one; \
+                 wait for its holders to stop, or look for one that is suspended"
+            ));
+            // First, because a second `-wal` on one database can corrupt it.
+            if !is_outlived(&path.map(Files::at)) {
+                match Self::try_open(&options).await {
+                    Ok((connection, (version, serves_older, max_ttl))) => {
+                        check_version(version, serves_older)?;
+                        let file = Self {
+                            connection,
+                            files: path.map(Files::at).inspect(Files::announce),
+                            place: place.clone(),
+                            max_ttl: from_micros(max_ttl),
+                        };
+                        if !is_outlived(&file.files) {
+                            return Ok(file);
+                        }
+                        file.close().await;
+                    }
+                    // Processes that race to create the file are not made to wait by the busy timeout.
+                    Err(error) if code(&error) == Some(BUSY) => obstacle = classify(&error, &place),
+                    Err(error) => return Err(classify(&error, &place)),
                 }
-                // Processes that race to create the file are not made to wait by the busy timeout.
-                Err(error)
-                    if code(&error) == Some(BUSY) && tokio::time::Instant::now() < give_up =>
-                {
-                    tokio::time::sleep(Duration::from_millis(5)).await;
-                }
-                Err(error) => return Err(classify(&error, &place)),
             }
+            if tokio::time::Instant::now() >= give_up {
+                return Err(obstacle);
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
         }
     }
 
@@ -82,13 +101,39 @@ impl File {
         self.max_ttl
     }
 
+    /// Whether its files have been deleted or replaced. It is then good only for ending leases.
+    pub fn is_replaced(&self) -> bool {
+        self.files.as_ref().is_some_and(Files::are_replaced)
+    }
+
+    fn require_current(&self) -> Result<()> {
+        if !self.is_replaced() {
+            return Ok(());
+        }
+        Err(Error::unavailable(format!(
+            "the SQLite file {} was deleted or replaced; it is opened again once its holders have stopped",
+            self.place
+        )))
+    }
+
+    /// Runs `work` on replaced files, if that can do no harm. Nothing rests on its success.
+    async fn tidy_replaced(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<u64>,
+    ) {
+        if !self.files.as_ref().is_some_and(Files::have_successors) {
+            _ = work(&mut Tables::new(&mut self.connection)).await;
+        }
+    }
+
     async fn read<T>(
         &mut self,
         work: impl AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T>,
     ) -> Result<T> {
-        work(&mut Tables::new(&mut self.connection))
-            .await
-            .map_err(|error| classify(&error, &self.place))
+        self.require_current()?;
+        let result = work(&mut Tables::new(&mut self.connection)).await;
+        self.require_current()?;
+        result.map_err(|error| classify(&error, &self.place))
     }
 
     /// Runs `work` as the file's only writer. The clock is read once that is so.
@@ -96,12 +141,15 @@ impl File {
         &mut self,
         work: impl AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T>,
     ) -> Result<T> {
+        self.require_current()?;
         let result = async {
             let mut transaction = self.connection.begin_with("BEGIN IMMEDIATE").await?;
             let value = work(&mut Tables::new(&mut transaction)).await?;
             transaction.commit().await.map(|()| value)
         };
-        result.await.map_err(|error| classify(&error, &self.place))
+        let result = result.await;
+        self.require_current()?;
+        result.map_err(|error| classify(&error, &self.place))
     }
 
     pub async fn open_lease(&mut self, holder: &str, ttl: Duration) -> Result<Reply> {
@@ -128,8 +176,12 @@ impl File {
     }
 
     pub async fn retire(&mut self, lease: LeaseId) -> Result<Reply> {
-        self.write(async |tables| tables.end_lease(lease.cast_signed()).await)
-            .await?;
+        let end = async |tables: &mut Tables<'_>| tables.end_lease(lease.cast_signed()).await;
+        if self.is_replaced() {
+            self.tidy_replaced(end).await;
+        } else {
+            self.write(end).await?;
+        }
         Ok(Reply::Retired { more: false })
     }
 
@@ -151,7 +203,12 @@ impl File {
         self.write(async |tables| tables.sweep().await).await
     }
 
-    pub async fn close(self) {
+    pub async fn close(mut self) {
+        if self.is_replaced() {
+            let checkpoint = sqlx::query(sql("checkpoint"));
+            self.tidy_replaced(async |tables| tables.run(checkpoint).await)
+                .await;
+        }
         // Everything is committed already.
         _ = self.connection.close().await;
     }
