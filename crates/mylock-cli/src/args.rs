@@ -194,6 +194,9 @@ pub struct Run {
     /// Time from SIGTERM to SIGKILL when the command is stopped; at most a third of the TTL is used
     #[arg(long, value_name = "D", value_parser = duration::parse, default_value = "5s")]
     pub grace: Duration,
+    /// Never stop processes that have left the command's process group, though they outlast the lock
+    #[arg(long)]
+    pub leave_daemons: bool,
     /// The command, for /bin/sh
     #[arg(short = 'c', value_name = "STRING", conflicts_with = "command")]
     pub script: Option<OsString>,

@@ -13,7 +13,7 @@ use crate::waiting::{Patience, Waiter};
 use crate::{database, stderr};
 
 pub async fn run(database: &Database, args: &Run) -> Result {
-    let mut command = command(args)?;
+    let command = command(args)?;
     if args.names.iter().collect::<HashSet<_>>().len() > mylock::MAX_NAMES {
         return Err(Failure::Usage(format!(
             "too many names; one run takes at most {}",
@@ -25,7 +25,7 @@ pub async fn run(database: &Database, args: &Run) -> Result {
 
     // Both come before the client, which starts a thread.
     let signals = Signals::catch()?;
-    let watchdog = Watchdog::start()?;
+    let mut watchdog = Watchdog::start(command, args.leave_daemons, &signals)?;
 
     let waiter = Waiter::new(&args.request, &args.names, &signals);
     let client = waiter.connect(&url, args.ttl).await?;
@@ -39,23 +39,31 @@ pub async fn run(database: &Database, args: &Run) -> Result {
             None => client.owner(),
         };
         let guard = lock(&client, &mut owner, &waiter, args).await?;
-        command
-            .env("MYLOCK_NAME", guard.name())
-            .env("MYLOCK_TOKEN", guard.token().to_string())
-            .env("MYLOCK_OWNER", owner.id());
+        let variables = vec![
+            ("MYLOCK_NAME".into(), guard.name().into()),
+            ("MYLOCK_TOKEN".into(), guard.token().to_string()),
+            ("MYLOCK_OWNER".into(), owner.id().into()),
+        ];
         let limits = Limits {
             ttl: client.ttl(),
             grace: args.grace,
             max_hold: args.max_hold,
         };
-        let outcome = supervise(command, &guard, &limits, &signals, watchdog).await;
-        if !matches!(outcome, Err(Failure::NotHeld(_))) {
+        let outcome = supervise(variables, &guard, &limits, &signals, &mut watchdog).await;
+        if watchdog.command_may_run() {
+            std::mem::forget(guard);
+        } else if !matches!(outcome, Err(Failure::NotHeld(_))) {
             release(guard, &signals).await?;
         }
         outcome
     };
     let outcome = holding.await;
-    database::close(client).await;
+    if watchdog.command_may_run() {
+        // Dropping the guard or the client would release. This way the lock lasts out its TTL.
+        std::mem::forget(client);
+    } else {
+        database::close(client).await;
+    }
     outcome
 }
 

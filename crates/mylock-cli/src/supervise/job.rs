@@ -2,76 +2,62 @@
 //! go down to it, stops come up from it, and the terminal goes to whichever group needs it.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 
-use nix::errno::Errno;
 use nix::sys::signal::Signal::{self, *};
-use nix::sys::signal::{kill, killpg};
-use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
+use super::channel::{Order, Report, Schedule, Start};
 use super::linux::{self, Received};
+use super::procfs;
 use super::signals::{Death, OWN_GROUP, Signals, suffer};
-use super::terminal::{self, Terminal};
-use super::watchdog::{Schedule, Watchdog};
-use crate::failure::{Failure, Result};
+use super::terminal::Terminal;
+use super::watchdog::Watchdog;
 
 #[derive(Debug)]
-pub struct Job {
-    /// Of the main process, and so of the group.
-    id: Pid,
+pub struct Job<'a> {
+    pub watchdog: &'a mut Watchdog,
+    /// Of the main process, and so of the group, once it is known.
+    id: Option<Pid>,
     terminal: Option<Terminal>,
     status: Option<ExitStatus>,
-    killed: bool,
     /// A stop has been passed down, and the command has not obeyed yet.
     asked_to_stop: bool,
+    /// A stop of the command that this process has yet to follow.
+    new_stop: Option<Signal>,
     /// The signal that stopped the command, until SIGCONT comes.
     stopped_by: Option<Signal>,
+    /// How often SIGCONT has been passed down. A stop from before the last one is over.
+    continues: u64,
     /// The last SIGINT that was passed down.
     interrupt: Option<Received>,
 }
 
-impl Job {
+impl<'a> Job<'a> {
     pub fn start(
-        command: Command,
-        first: Schedule,
-        watchdog: &Watchdog,
-        signals: &Signals,
-    ) -> Result<Self> {
-        let program = command.get_program().to_string_lossy().into_owned();
-        let enrol = watchdog
-            .enrolment(first)
-            .map_err(Failure::os("cannot reach the watchdog process"))?;
+        variables: Vec<(String, String)>,
+        schedule: Schedule,
+        watchdog: &'a mut Watchdog,
+    ) -> Self {
         let mut terminal = Terminal::open();
-        let loan = terminal.as_mut().and_then(Terminal::begin_loan);
-        linux::adopt_orphans();
-        let prepare = move || {
-            enrol()?;
-            if let Some(device) = &loan {
-                terminal::give(device, Pid::this());
-            }
-            Ok(())
-        };
-        let child = linux::spawn(command, signals.inheritance(), prepare)
-            .map_err(|cause| Failure::CannotRun { program, cause })?;
-        linux::let_go_of_stdio(false);
-        let id = Pid::from_raw(child.id().cast_signed());
-        if let Some(terminal) = &mut terminal {
-            terminal.borrower = Some(id);
-        }
-        Ok(Self {
-            id,
+        watchdog.send(&Order::Start(Start {
+            variables,
+            takes_terminal: terminal.as_mut().is_some_and(Terminal::begin_loan),
+            schedule,
+        }));
+        linux::let_go_of_stdio();
+        Self {
+            watchdog,
+            id: None,
             terminal,
             status: None,
-            killed: false,
             asked_to_stop: false,
+            new_stop: None,
             stopped_by: None,
+            continues: 0,
             interrupt: None,
-        })
-    }
-
-    pub fn id(&self) -> Pid {
-        self.id
+        }
     }
 
     /// How the main process ended.
@@ -79,17 +65,26 @@ impl Job {
         self.status
     }
 
-    pub fn is_over(&self) -> bool {
-        let unreaped = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
-        // After SIGKILL, a member that is not ours to reap is a zombie of a parent that has left.
-        killpg(self.id, None) == Err(Errno::ESRCH)
-            || self.killed && waitid(Id::PGid(self.id), unreaped) == Err(Errno::ECHILD)
-    }
-
-    pub fn kill(&mut self) {
-        self.killed = true;
-        self.signal_group(SIGKILL);
-        self.signal_main(SIGKILL);
+    pub fn note(&mut self, report: &Report) {
+        match *report {
+            Report::Started(id) => {
+                self.id = Some(Pid::from_raw(id));
+                if let Some(terminal) = &mut self.terminal {
+                    terminal.borrower = self.id;
+                }
+            }
+            Report::Changed { status, continues } => {
+                let status = ExitStatus::from_raw(status);
+                self.new_stop = status
+                    .stopped_signal()
+                    .filter(|_| continues == self.continues)
+                    .map(|signal| Signal::try_from(signal).unwrap_or(SIGSTOP));
+                if linux::has_ended(status) {
+                    self.status = Some(status);
+                }
+            }
+            _ => {}
+        }
     }
 
     pub fn death(&self, signal: i32) -> Death {
@@ -112,9 +107,13 @@ impl Job {
             self.signal_group(SIGHUP);
             self.resume();
         }
+        if let Some(signal) = self.new_stop.take() {
+            self.follow_stop(signal);
+        }
         while let Some(received) = signals.take() {
             match received.signal {
-                SIGCHLD => self.reap(),
+                // The watchdog, a child from before exec, or an orphan that has come to PID 1.
+                SIGCHLD => while linux::changed_child().is_some() {},
                 SIGCONT => self.resume(),
                 SIGTTIN | SIGTTOU if self.yield_terminal() => {}
                 stop @ (SIGTSTP | SIGTTIN | SIGTTOU) => {
@@ -122,7 +121,7 @@ impl Job {
                     self.signal_group(stop);
                 }
                 // These mean something to one program, and would kill its children.
-                own @ (SIGUSR1 | SIGUSR2) => self.signal_main(own),
+                own @ (SIGUSR1 | SIGUSR2) => self.watchdog.send(&Order::SignalMain(own as i32)),
                 other => {
                     if other == SIGINT {
                         self.interrupt = Some(received);
@@ -137,24 +136,12 @@ impl Job {
         }
     }
 
-    fn reap(&mut self) {
-        while let Some((id, status)) = linux::changed_child() {
-            if id != self.id || self.status.is_some() {
-                continue;
-            }
-            match status.stopped_signal().map(Signal::try_from) {
-                None => self.status = Some(status),
-                Some(signal) => self.follow_stop(signal.unwrap_or(SIGSTOP)),
-            }
-        }
-    }
-
     fn follow_stop(&mut self, signal: Signal) {
         // Some programs, such as `top`, answer SIGTTOU by stopping themselves with SIGSTOP.
         let disguised = signal == SIGSTOP
             && !self.asked_to_stop
             && !self.has_terminal()
-            && linux::catches(self.id, SIGTTOU);
+            && self.id.is_some_and(|id| procfs::catches(id, SIGTTOU));
         let signal = if disguised { SIGTTOU } else { signal };
         let needs_terminal = matches!(signal, SIGTTIN | SIGTTOU);
         let target = match &mut self.terminal {
@@ -179,7 +166,8 @@ impl Job {
     }
 
     fn resume(&mut self) {
-        (self.asked_to_stop, self.stopped_by) = (false, None);
+        (self.asked_to_stop, self.new_stop, self.stopped_by) = (false, None, None);
+        self.continues += 1;
         if let Some(terminal) = &mut self.terminal {
             terminal.lend_again();
         }
@@ -201,23 +189,15 @@ impl Job {
         self.terminal.as_ref().is_some_and(Terminal::is_lent)
     }
 
-    fn signal_group(&self, signal: Signal) {
-        let _ = killpg(self.id, signal);
-    }
-
-    fn signal_main(&self, signal: Signal) {
-        if self.status.is_none() {
-            let _ = kill(self.id, signal);
-        }
+    fn signal_group(&mut self, signal: Signal) {
+        self.watchdog.send(&Order::SignalGroup(signal as i32));
     }
 }
 
-impl Drop for Job {
+impl Drop for Job<'_> {
     fn drop(&mut self) {
-        if let (Some(terminal), Some(_)) = (
-            &self.terminal,
-            self.status.and_then(|status| status.signal()),
-        ) {
+        let exited = self.status.is_some_and(|status| status.code().is_some());
+        if let (Some(terminal), false) = (&self.terminal, exited) {
             terminal.restore_modes();
         }
     }

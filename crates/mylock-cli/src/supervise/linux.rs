@@ -1,4 +1,4 @@
-//! All that is particular to Linux, and all that is `unsafe`.
+//! The system calls that are particular to Linux, and all that is `unsafe`.
 #![allow(unsafe_code)]
 
 #[cfg(not(target_os = "linux"))]
@@ -7,14 +7,16 @@ compile_error!("the mylock command supervises processes with facilities that onl
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc::{self, c_int};
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::prctl;
 use nix::sys::signal::{self, SigEvent, SigHandler, SigSet, SigevNotify, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -22,6 +24,8 @@ use nix::sys::timer::{Expiration, Timer, TimerSetTimeFlags};
 use nix::time::ClockId;
 use nix::unistd::{self, ForkResult, Pid};
 use tokio::io::unix::AsyncFd;
+
+use super::procfs::Stat;
 
 /// The clock of the library's trust: it counts through suspend, and all processes share it.
 pub fn now() -> Duration {
@@ -45,50 +49,82 @@ pub fn fork<T>(parents_own: T, work: impl FnOnce() -> io::Result<()>) -> io::Res
     }
 }
 
+/// Changes the command line too, which `pkill -f` matches and `ps` shows.
 pub fn rename(name: &CStr) {
     let _ = prctl::set_name(name);
+    if let Some(Stat { arguments, .. }) = Stat::read("self")
+        && let Ok(memory) = File::options().write(true).open("/proc/self/mem")
+    {
+        let mut line = name.to_bytes().to_vec();
+        line.resize(arguments.clone().count().saturating_sub(1), 0);
+        let _ = memory.write_all_at(&line, arguments.start);
+    }
 }
 
-/// Makes this process the parent of its orphaned descendants, so that it learns when they end.
-pub fn adopt_orphans() {
-    let _ = prctl::set_child_subreaper(true);
+/// Makes this process the parent of its orphaned descendants, so that none gets out of its sight.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(prctl::set_child_subreaper(true)?)
 }
 
-/// The next child that has ended or stopped. nix's `waitpid` loses deaths by real-time signals.
+/// Ends a [`Sleeper::sleep`] then.
+pub fn wake_when_parent_dies() {
+    let _ = prctl::set_pdeathsig(Signal::SIGCHLD);
+}
+
+/// The next child that has ended, stopped or continued. nix's `waitpid` loses deaths by real-time
+/// signals.
 pub fn changed_child() -> Option<(Pid, ExitStatus)> {
     let mut status = 0;
+    let changes = libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED;
     // SAFETY: `status` outlives the call.
-    let id = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG | libc::WUNTRACED) };
+    let id = unsafe { libc::waitpid(-1, &mut status, changes) };
     (id > 0).then(|| (Pid::from_raw(id), ExitStatus::from_raw(status)))
 }
 
+pub fn has_ended(status: ExitStatus) -> bool {
+    status.code().is_some() || status.signal().is_some()
+}
+
+/// Signals the process that `folder`, in `/proc`, was opened for. nix lacks this call.
+pub fn signal_process(folder: &File, signal: Signal) -> nix::Result<()> {
+    let (fd, signal) = (folder.as_raw_fd(), signal as c_int);
+    let no_info = std::ptr::null::<libc::siginfo_t>();
+    // SAFETY: the descriptor is open, and the only pointer may be null.
+    let result = unsafe { libc::syscall(libc::SYS_pidfd_send_signal, fd, signal, no_info, 0) };
+    Errno::result(result).map(drop)
+}
+
 /// Lets the far ends of stdin and stdout see it when the command closes them.
-pub fn let_go_of_stdio(stderr_too: bool) {
+pub fn let_go_of_stdio() {
     if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
         let _ = (unistd::dup2_stdin(&null), unistd::dup2_stdout(&null));
-        if stderr_too {
-            let _ = unistd::dup2_stderr(&null);
-        }
     }
 }
 
 /// Has the kernel kill a process group when this process dies, and kill this process at a set time.
 ///
-/// So the group dies in time even if this process is killed or stopped together with `mylock`.
+/// So the group dies in time even if every process of `mylock` is killed or stuck.
 #[derive(Debug)]
 pub struct Backstop {
     timer: Timer,
-    _tripwire: (PipeReader, PipeWriter),
+    tripwire: (PipeReader, PipeWriter),
 }
 
 impl Backstop {
-    pub fn new(group: Pid) -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            timer: timer(Signal::SIGKILL)?,
+            tripwire: io::pipe()?,
+        })
+    }
+
+    /// A forked child may do this for its parent. The kernel remembers the group, not its id.
+    pub fn aim_at(&self, group: Pid) -> io::Result<()> {
         /// Missing from the libc crate for most targets.
         const F_SETSIG: c_int = 10;
         // When one end of a pipe closes, the kernel signals the owner of the other. Both are set
         // up, because either may be closed first.
-        let tripwire = io::pipe()?;
-        for end in [tripwire.0.as_raw_fd(), tripwire.1.as_raw_fd()] {
+        for end in [self.tripwire.0.as_raw_fd(), self.tripwire.1.as_raw_fd()] {
             for (setting, value) in [
                 (libc::F_SETOWN, -group.as_raw()),
                 (F_SETSIG, libc::SIGKILL),
@@ -98,22 +134,64 @@ impl Backstop {
                 Errno::result(unsafe { libc::fcntl(end, setting, value) })?;
             }
         }
-        let death = SigEvent::new(SigevNotify::SigevSignal {
-            signal: Signal::SIGKILL,
-            si_value: 0,
-        });
+        Ok(())
+    }
+
+    pub fn fire_at(&mut self, moment: Option<Duration>) -> io::Result<()> {
+        set_timer(&mut self.timer, moment, Duration::ZERO)
+    }
+}
+
+/// Waits in a process that has all signals blocked, and continues it on time if it is stopped.
+#[derive(Debug)]
+pub struct Sleeper {
+    timer: Timer,
+    signals: SignalFd,
+}
+
+impl Sleeper {
+    pub fn new() -> io::Result<Self> {
+        let signals = Signal::SIGCHLD | Signal::SIGCONT;
         Ok(Self {
-            timer: Timer::new(ClockId::CLOCK_BOOTTIME, death)?,
-            _tripwire: tripwire,
+            timer: timer(Signal::SIGCONT)?,
+            signals: SignalFd::with_flags(
+                &signals,
+                SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC,
+            )?,
         })
     }
 
-    pub fn fire_at(&mut self, moment: Duration) -> io::Result<()> {
-        Ok(self.timer.set(
-            Expiration::OneShot(moment.into()),
-            TimerSetTimeFlags::TFD_TIMER_ABSTIME,
-        )?)
+    /// Returns when a child has changed, `other` is ready, or `until` has come.
+    pub fn sleep(&mut self, other: Option<PollFd>, until: Option<Duration>) -> io::Result<()> {
+        // It repeats, in case this process is stopped while it does what it was woken for.
+        set_timer(&mut self.timer, until, Duration::from_millis(20))?;
+        let mut awaited = vec![PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)];
+        awaited.extend(other);
+        // SIGSTOP discards a SIGCONT that has not been read yet.
+        let timeout = until.map(|until| until.saturating_sub(now()).into());
+        match ppoll(&mut awaited, timeout, None) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        while self.signals.read_signal()?.is_some() {}
+        Ok(())
     }
+}
+
+/// On the clock of [`now`].
+fn timer(signal: Signal) -> io::Result<Timer> {
+    let event = SigEvent::new(SigevNotify::SigevSignal {
+        signal,
+        si_value: 0,
+    });
+    Ok(Timer::new(ClockId::CLOCK_BOOTTIME, event)?)
+}
+
+/// To the kernel, a moment of zero means never, and an interval of zero means once.
+fn set_timer(timer: &mut Timer, moment: Option<Duration>, interval: Duration) -> io::Result<()> {
+    let expiration =
+        Expiration::IntervalDelayed(moment.unwrap_or_default().into(), interval.into());
+    Ok(timer.set(expiration, TimerSetTimeFlags::TFD_TIMER_ABSTIME)?)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -178,15 +256,6 @@ pub fn is_ignored(signal: Signal) -> bool {
     }
 }
 
-/// Whether another process has a handler for `signal`.
-pub fn catches(id: Pid, signal: Signal) -> bool {
-    let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
-    let mask = status
-        .lines()
-        .find_map(|line| u128::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal as c_int - 1) & 1 == 1)
-}
-
 fn set_ignored(signal: Signal, ignored: bool) -> nix::Result<()> {
     let handler = if ignored {
         SigHandler::SigIgn
@@ -221,15 +290,9 @@ static NOTE_INHERITANCE: extern "C" fn() = {
     note
 };
 
-/// Starts `command` as the leader of a new process group. `prepare` runs in it before exec, and
-/// must allocate nothing and take no lock.
-pub fn spawn(
-    mut command: Command,
-    inheritance: Inheritance,
-    prepare: impl Fn() -> io::Result<()> + Send + Sync + 'static,
-) -> io::Result<Child> {
+/// Becomes `command`, or returns why not.
+pub fn exec(mut command: Command, inheritance: Inheritance) -> io::Error {
     let before_exec = move || {
-        prepare()?;
         for (fd, closed) in (0 as RawFd..).zip(&STDIO_WAS_CLOSED) {
             if closed.load(Relaxed) {
                 unistd::close(fd)?;
@@ -240,5 +303,5 @@ pub fn spawn(
         Ok(inheritance.mask.thread_set_mask()?)
     };
     // SAFETY: the closure makes only async-signal-safe system calls.
-    unsafe { command.process_group(0).pre_exec(before_exec) }.spawn()
+    unsafe { command.pre_exec(before_exec) }.exec()
 }

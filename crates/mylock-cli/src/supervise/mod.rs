@@ -1,31 +1,53 @@
-//! Runs a command so that its whole process group is dead before the lock can move (G1, G2).
+//! Runs a command so that it and its descendants are dead before the lock can move (G1, G2).
 //!
-//! The command gets a process group of its own. This process only ever *postpones* that group's
-//! death: a watchdog process holds the deadline and does the killing, so it makes no difference
-//! whether the lock is lost or this process is killed, stopped or blocked.
+//! ```text
+//! mylock                   holds the lock, and does job control
+//! └─ lock-watchdog         kills everything below if the supervisor dies
+//!    └─ lock-supervisor    holds the deadline, and sends every signal
+//!       └─ the command     in a process group of its own
+//! ```
+//!
+//! `mylock` only ever *postpones* the command's death, so it makes no difference whether the lock
+//! is lost or `mylock` is killed, stopped or blocked. The two processes in between adopt orphans and
+//! have no other children. So all that is below them is the command's, which cannot be said of
+//! `mylock`: it may have had children before exec, or be PID 1.
 
+mod channel;
 mod job;
 mod linux;
+mod processes;
+mod procfs;
 mod signals;
+mod supervisor;
 mod terminal;
+mod tree;
 mod watchdog;
 
+use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use mylock::{Guard, Loss};
 
+use self::channel::{Alarm, Order, Report, Schedule};
 use self::job::Job;
 pub use self::signals::{Death, Signals};
 pub use self::terminal::in_background;
 pub use self::watchdog::Watchdog;
-use self::watchdog::{Alarm, Schedule};
 use crate::failure::{Failure, Result};
 
 /// How long children that outlive the command may take to end by themselves, as the `tee` of a
 /// process substitution does, or to leave the group.
 const LINGER: Duration = Duration::from_millis(200);
+
+/// How long `mylock` still waits for what outlasts SIGKILL, once the lock cannot be kept for it.
+const LAST_WAIT: Duration = Duration::from_secs(3);
+
+const TOO_LATE: &str = "ran out before the command could start";
+const NOT_RENEWED: &str = "was lost: it was not renewed in time, so the command was stopped; \
+                           a longer --ttl rides out longer outages and suspensions";
+const UNGUARDED: &str = "was given up: its watchdog or supervisor process died";
 
 #[derive(Debug)]
 pub struct Limits {
@@ -44,7 +66,7 @@ impl Limits {
         (self.ttl / 20).min(Duration::from_millis(500))
     }
 
-    /// How often the watchdog hears of renewals.
+    /// How often the supervisor hears of renewals.
     fn tick(&self) -> Duration {
         (self.ttl / 30).min(Duration::from_secs(1))
     }
@@ -62,39 +84,40 @@ impl Limits {
         Schedule {
             term_at: kill_at.saturating_sub(self.grace()),
             kill_at,
+            backstop_at: trusted_until + self.lead(),
         }
     }
 }
 
-/// Returns once nothing is left of the command's process group.
+/// Returns once nothing is left that must end with the lock, or the lock cannot be kept for it.
+/// [`Watchdog::command_may_run`] tells which.
 pub async fn supervise(
-    command: Command,
+    variables: Vec<(String, String)>,
     guard: &Guard,
     limits: &Limits,
     signals: &Signals,
-    mut watchdog: Watchdog,
+    watchdog: &mut Watchdog,
 ) -> Result {
     signals.check_interrupt()?;
     let max_hold_at = limits.max_hold.map(|max_hold| linux::now() + max_hold);
-    let mut trusted_until = limits.trusted_until(guard).unwrap_or_default();
-    let mut stop_at = max_hold_at;
-    let first = limits.schedule(trusted_until, None);
-    let mut job = match Job::start(command, first, &watchdog, signals) {
-        Err(_) if linux::now() >= first.term_at => {
-            return Err(not_held(guard, "ran out before the command could start"));
-        }
-        started => started?,
+    let Some(mut trusted_until) = limits.trusted_until(guard) else {
+        return Err(not_held(guard, TOO_LATE));
     };
-    tracing::info!(pid = job.id().as_raw(), grace = ?limits.grace(), "started the command");
+    let mut stop_at = max_hold_at;
+    let mut job = Job::start(variables, limits.schedule(trusted_until, None), watchdog);
 
-    let mut loss = None;
-    let mut ended = None;
-    let (status, alarm) = loop {
+    let (mut loss, mut leave_at) = (None, None);
+    let (mut alarm, mut start_failure) = (None, None);
+    while job.watchdog.command_may_run()
+        && !job.watchdog.is_gone()
+        && leave_at.is_none_or(|at| linux::now() < at)
+    {
         trusted_until = limits.trusted_until(guard).unwrap_or(trusted_until);
         let schedule = limits.schedule(trusted_until, stop_at);
-        watchdog.send(schedule);
+        job.watchdog.send(&Order::Reschedule(schedule));
         tokio::select! {
             () = signals.arrival() => {}
+            () = job.watchdog.arrival() => {}
             () = tokio::time::sleep(limits.tick()) => {}
             reason = guard.lost(), if loss.is_none() => {
                 loss = Some(reason);
@@ -103,45 +126,53 @@ pub async fn supervise(
                 if reason != Loss::Broken {
                     trusted_until = Duration::ZERO;
                 }
+                leave_at = Some(trusted_until.max(linux::now()) + LAST_WAIT);
             }
         }
-        job.attend(signals);
-        let alarm = watchdog.alarm();
-        if alarm == Some(Alarm::Gone) || linux::now() >= schedule.kill_at {
-            job.kill();
+        for report in job.watchdog.take_reports() {
+            job.note(&report);
+            match report {
+                Report::Started(pid) => {
+                    tracing::info!(pid, grace = ?limits.grace(), "started the command");
+                }
+                Report::TooLate => start_failure = Some(not_held(guard, TOO_LATE)),
+                Report::CannotRun { errno } => {
+                    start_failure = Some(Failure::CannotRun {
+                        program: job.watchdog.program().to_owned(),
+                        cause: io::Error::from_raw_os_error(errno),
+                    });
+                }
+                // A later alarm is for the children, and the command's own outcome stands.
+                Report::Alarm(cause) if job.status().is_none() => alarm = alarm.or(Some(cause)),
+                Report::Survivor(survivor) => survivor.say(guard.check().is_ok()),
+                Report::Alarm(_) | Report::Changed { .. } | Report::Over => {}
+            }
         }
-        if let (None, Some(status)) = (ended, job.status()) {
-            ended = Some((status, alarm));
+        if job.status().is_some() {
             stop_at = Some(earliest(stop_at, linux::now() + LINGER));
         }
-        if let Some(ended) = ended
-            && job.is_over()
-        {
-            break ended;
-        }
-    };
+        job.attend(signals);
+    }
 
-    if let Some(loss) = loss {
-        return Err(not_held(
-            guard,
-            &format!("was lost: {loss}, so the command was stopped"),
-        ));
+    if let Some(failure) = start_failure {
+        return Err(failure);
     }
-    match alarm {
-        None => outcome(status, &job),
-        Some(Alarm::Stopped { at }) if max_hold_at.is_some_and(|limit| limit <= at) => {
-            Err(Failure::HeldTooLong)
+    let cause = match (loss, alarm, job.status()) {
+        (Some(loss), ..) => format!("was lost: {loss}"),
+        _ if job.watchdog.command_may_run() => UNGUARDED.into(),
+        (_, None, Some(status)) => return outcome(status, &job),
+        (_, Some(Alarm::Due { at }), _) if max_hold_at.is_some_and(|limit| limit <= at) => {
+            return Err(Failure::HeldTooLong);
         }
-        Some(Alarm::Stopped { .. }) => Err(not_held(
-            guard,
-            "was lost: it was not renewed in time, so the command was stopped; \
-             a longer --ttl rides out longer outages and suspensions",
-        )),
-        Some(Alarm::Gone) => Err(not_held(
-            guard,
-            "was given up: its watchdog process died, so the command was killed",
-        )),
-    }
+        (_, Some(Alarm::Due { .. }), _) => return Err(not_held(guard, NOT_RENEWED)),
+        _ => UNGUARDED.into(),
+    };
+    let effect = if job.watchdog.command_may_run() {
+        "and processes of the command may still be running; look for them with `ps`"
+    } else {
+        "so the command was stopped"
+    };
+    Err(not_held(guard, &format!("{cause}, {effect}")))
 }
 
 fn earliest(known: Option<Duration>, other: Duration) -> Duration {

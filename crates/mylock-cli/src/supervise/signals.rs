@@ -10,7 +10,7 @@ use crate::failure::{Failure, Result};
 /// In `kill`, the caller's own process group.
 pub const OWN_GROUP: Pid = Pid::from_raw(0);
 
-const ENDING: [Signal; 6] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2];
+pub(super) const ENDING: [Signal; 6] = [SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2];
 const STOPPING: [Signal; 3] = [SIGTSTP, SIGTTIN, SIGTTOU];
 
 #[derive(Debug)]

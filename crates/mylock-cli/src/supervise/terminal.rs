@@ -58,23 +58,30 @@ impl Terminal {
             })
     }
 
-    /// If the terminal is to be lent now, returns it, for [`give`].
-    pub fn begin_loan(&mut self) -> Option<File> {
-        let device = (self.wanted && self.is_ours()).then(|| self.device.try_clone().ok())??;
-        self.modes = self.modes.take().or_else(|| tcgetattr(&device).ok());
-        Some(device)
+    /// Returns whether the terminal is to be lent now.
+    pub fn begin_loan(&mut self) -> bool {
+        let is_due = self.wanted && self.is_ours();
+        if is_due && self.modes.is_none() {
+            self.modes = tcgetattr(&self.device).ok();
+        }
+        is_due
     }
 
     /// After a stop, during which the shell may have given the terminal to this job.
     pub fn lend_again(&mut self) {
-        if let (Some(device), Some(group)) = (self.begin_loan(), self.borrower) {
-            give(&device, group);
+        if let (true, Some(group)) = (self.begin_loan(), self.borrower) {
+            self.give(group);
         }
+    }
+
+    /// For the command's own process, before exec.
+    pub fn claim(&self) {
+        self.give(getpgrp());
     }
 
     pub fn take_back(&self) {
         if self.is_lent() {
-            give(&self.device, getpgrp());
+            self.give(getpgrp());
         }
     }
 
@@ -84,14 +91,14 @@ impl Terminal {
             let _ = tcsetattr(&self.device, SetArg::TCSANOW, modes);
         }
     }
+
+    fn give(&self, group: Pid) {
+        let _ = tcsetpgrp(&self.device, group);
+    }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
         self.take_back();
     }
-}
-
-pub fn give(device: &File, group: Pid) {
-    let _ = tcsetpgrp(device, group);
 }

@@ -7,6 +7,7 @@ mod breaking;
 mod coordination;
 mod credentials;
 mod deleted_file;
+mod descendants;
 mod detached;
 mod docs;
 mod recipes;

@@ -246,7 +246,8 @@ impl Outcome {
 
 /// The fields of `/proc/PID/stat` that follow the name: state, parent, group and so on.
 pub fn status_of(id: Pid) -> Option<Vec<String>> {
-    let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+    let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
     Some(
         stat.rsplit_once(") ")?
             .1

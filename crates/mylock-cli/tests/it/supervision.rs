@@ -17,7 +17,7 @@ pub async fn stubborn_holder_and_successor(scene: &Scene, arguments: &str) -> (P
     (holder, scene.start("exec mylock run job -- survivors"))
 }
 
-fn watchdog_of(mylock: &Process) -> Pid {
+pub fn watchdog_of(mylock: &Process) -> Pid {
     let is_watchdog =
         |id: &Pid| fs::read_to_string(format!("/proc/{id}/comm")).unwrap() == "lock-watchdog\n";
     children_of(mylock.id)
@@ -250,9 +250,13 @@ async fn pipes_and_a_closed_stdout_behave_as_without_mylock(store: Store) {
 
 async fn as_pid_1_it_reaps_orphans_and_passes_signals_on(store: Store) {
     let scene = Scene::new(store).await;
-    let container = scene.start(
-        "exec unshare --map-root-user --pid --fork mylock run job -c '(hold orphan &); exec hold main'",
+    // The command's orphans go to the supervisor. Any other process's go to PID 1.
+    scene.write(
+        "script",
+        "(hold parent; hold stranger &) &
+         exec mylock run job -c '(hold orphan &); exec hold main'",
     );
+    let container = scene.start("exec unshare --map-root-user --pid --fork sh script");
     scene.reached("orphan").await;
     scene.reached("main").await;
     let init = children_of(container.id)[0];
@@ -261,14 +265,22 @@ async fn as_pid_1_it_reaps_orphans_and_passes_signals_on(store: Store) {
             .unwrap()
             .contains(&format!("NSpid:\t{init}\t1\n"))
     );
+    scene.pass("parent");
+    scene.reached("stranger").await;
+    scene.pass("stranger");
+    eventually("only the watchdog is left", async || {
+        children_of(init).len() == 1
+    })
+    .await;
+    let supervisor = children_of(children_of(init)[0])[0];
     assert_eq!(
-        children_of(init).len(),
-        3,
-        "the watchdog, the command and the orphan"
+        children_of(supervisor).len(),
+        2,
+        "the command and the orphan"
     );
     scene.pass("orphan");
     eventually("the orphan is reaped", async || {
-        children_of(init).len() == 2
+        children_of(supervisor).len() == 1
     })
     .await;
     kill(init, SIGTERM).unwrap();

@@ -181,6 +181,8 @@ on_stores! { [sqlite]
     an_interactive_command_survives_ctrl_z_and_fg,
     a_command_that_ignores_the_terminal_is_suspended_and_continued_too,
     ctrl_c_ends_the_command_and_the_script_or_loop_around_it,
+    g1_ctrl_c_ends_what_has_left_the_group_too,
+    g1_the_jobs_of_an_interactive_shell_end_with_it_and_the_terminal_comes_back,
     g7_ctrl_c_while_waiting_leaves_no_claim,
     a_pager_and_the_command_each_get_the_terminal_when_they_need_it,
     a_background_job_stops_when_it_reads_and_goes_on_after_fg,
@@ -243,6 +245,34 @@ async fn ctrl_c_ends_the_command_and_the_script_or_loop_around_it(store: Store) 
         scene.assert_no_claims().await;
         scene.ok("rm a.pid").await;
     }
+}
+
+async fn g1_ctrl_c_ends_what_has_left_the_group_too(store: Store) {
+    for trap in ["", "trap \"exit 130\" INT;"] {
+        let scene = Scene::new(store).await;
+        let terminal = Terminal::shell(&scene).await;
+        terminal.enter(&format!(
+            "mylock run --grace 0.2 job -c '{trap} resist child setsid & wait'"
+        ));
+        scene.reached("child").await;
+        terminal.press(CTRL_C);
+        terminal.expect_exit(130).await;
+        assert_eq!(scene.ok("alive").await, "");
+    }
+}
+
+async fn g1_the_jobs_of_an_interactive_shell_end_with_it_and_the_terminal_comes_back(store: Store) {
+    let scene = Scene::new(store).await;
+    let terminal = Terminal::shell(&scene).await;
+    terminal.enter("mylock run --ttl 6 job -- bash --norc --noediting -i");
+    scene.until_claims(1).await;
+    terminal.enter("resist background & resist foreground");
+    scene.reached("background").await;
+    scene.reached("foreground").await;
+    scene.ok("mylock break job").await;
+    assert_eq!(scene.ok("alive").await, "");
+    terminal.expect("was lost").await;
+    terminal.expect_exit(76).await;
 }
 
 async fn g7_ctrl_c_while_waiting_leaves_no_claim(store: Store) {
