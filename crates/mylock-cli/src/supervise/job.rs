@@ -8,8 +8,8 @@ use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
-use super::channel::{Order, Report, Schedule, Start};
 use super::linux::{self, Received};
+use super::messages::{Order, Report, Schedule, Start};
 use super::procfs;
 use super::signals::{Death, OWN_GROUP, Signals, suffer};
 use super::terminal::Terminal;

@@ -15,6 +15,7 @@
 mod channel;
 mod job;
 mod linux;
+mod messages;
 mod processes;
 mod procfs;
 mod signals;
@@ -30,8 +31,8 @@ use std::time::Duration;
 
 use mylock::{Guard, Loss};
 
-use self::channel::{Alarm, Order, Report, Schedule};
 use self::job::Job;
+use self::messages::{Alarm, Order, Report, Schedule};
 pub use self::signals::{Death, Signals};
 pub use self::terminal::in_background;
 pub use self::watchdog::Watchdog;

@@ -8,8 +8,9 @@ use nix::errno::Errno;
 use nix::sys::signal::Signal;
 use nix::unistd::{Pid, getppid, setpgid};
 
-use super::channel::{Alarm, Order, Report, Schedule, Start, SupervisorEnd};
+use super::channel::SupervisorEnd;
 use super::linux::{self, Backstop, Inheritance, Sleeper};
+use super::messages::{Alarm, Order, Report, Schedule, Start};
 use super::terminal::Terminal;
 use super::tree::Tree;
 

@@ -12,8 +12,8 @@ use nix::sys::signal::{kill, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, waitid};
 use nix::unistd::Pid;
 
-use super::channel::{Report, Survivor};
 use super::linux;
+use super::messages::{Report, Survivor};
 use super::processes::{Process, descendants};
 use super::signals::ENDING;
 

@@ -10,8 +10,9 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, setpgid, setsid};
 use tokio::io::Interest;
 
-use super::channel::{Channel, MylockEnd, Order, Report};
+use super::channel::{Channel, MylockEnd};
 use super::linux;
+use super::messages::{Order, Report};
 use super::signals::Signals;
 use super::supervisor::{Launch, Supervisor};
 use crate::failure::{Failure, Result};
@@ -114,7 +115,8 @@ fn watch(socket: UnixStream, launch: Launch) -> io::Result<()> {
     SigSet::all().thread_block()?;
     let (watchdog, leave_daemons) = (Pid::this(), launch.leave_daemons);
     let supervisors_socket = socket.try_clone()?;
-    // Made first, so that nothing is left to fail once it is needed.
+    // Made first, so that nothing is left to fail once it is needed. The supervisor must not drop
+    // its copy, since a fork inherits no timers.
     let substitute = Supervisor::new(Channel::new(socket)?)?;
     let (supervisor, ()) = linux::fork((), move || {
         // It stays in the session, or job control would take the command's group for orphaned.

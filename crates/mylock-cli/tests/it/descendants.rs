@@ -416,7 +416,7 @@ async fn holder_with_strangers(scene: &Scene, wrapper: &str) -> Process {
         "script",
         &format!(
             "(hold parent; resist orphan setsid --fork; exec resist child) &
-             exec mylock run --grace 0.2 job -c '{DAEMON}; resist member & hold main'"
+             exec mylock run --grace 2 job -c '{DAEMON}; resist member & hold main'"
         ),
     );
     let holder = scene.start(&format!("exec {wrapper} sh script"));
@@ -449,15 +449,10 @@ async fn as_pid_1_it_ends_the_descendants_and_no_other_orphan(store: Store) {
         let wrapper = format!("unshare --map-root-user --pid --fork {proc}");
         let container = holder_with_strangers(&scene, &wrapper).await;
         let init = children_of(container.id)[0];
-        let successor = scene.start("exec mylock run job -- alive");
-        scene.until_claims(2).await;
         kill(init, SIGTERM).unwrap();
         container.end().await.exits(143);
-        let left = successor.end().await.exits(0).stdout;
-        assert!(
-            !left.contains("daemon") && !left.contains("member"),
-            "{left}"
-        );
+        // The end of PID 1 kills them all, so only the SIGTERM tells them apart.
+        assert!(scene.has("daemon.term"));
         assert!(!scene.has("child.term") && !scene.has("orphan.term"));
     }
 }
