@@ -19,7 +19,7 @@ pub async fn stubborn_holder_and_successor(scene: &Scene, arguments: &str) -> (P
 
 pub fn watchdog_of(mylock: &Process) -> Pid {
     let is_watchdog =
-        |id: &Pid| fs::read_to_string(format!("/proc/{id}/comm")).unwrap() == "lock-watchdog\n";
+        |id: &Pid| fs::read(format!("/proc/{id}/comm")).unwrap() == b"lock-watchdog\n";
     children_of(mylock.id)
         .into_iter()
         .find(is_watchdog)
