@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::client::Client;
 use crate::error::{Error, Result};
-use crate::listing::{Claim, ClaimState};
+use crate::listing::{Claim, ClaimKind, ClaimState};
 use crate::proto::rule::{Front, Limit};
 use crate::store::Amendment;
 
@@ -106,7 +106,9 @@ impl Break {
                 |token| token == claim.token,
             )
         });
-        if !self.now && targets.iter().any(|claim| claim.expires_at.is_none()) {
+        let never_ends =
+            |claim: &Claim| claim.expires_at.is_none() && claim.kind != ClaimKind::Transaction;
+        if !self.now && targets.iter().any(never_ends) {
             let name = &self.name;
             return Err(Error::invalid(format!(
                 "{name:?} has no expiry to wait for; make sure that its holder has stopped, then break it with --now"

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+const PAUSED: &str = "no lock is granted during the pause after a failover, crash or restore; `mylock doctor` tells how long it lasts";
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -81,12 +83,33 @@ impl Error {
         }
     }
 
+    /// Adds why a lease that has expired was not renewed.
+    pub(crate) fn with_cause(self, cause: Option<Self>) -> Self {
+        match cause.filter(|_| self.loss == Some(Loss::Expired)) {
+            Some(cause) => Self {
+                message: format!("{self}. The cause: {cause}").into(),
+                ..self
+            },
+            None => self,
+        }
+    }
+
     pub(crate) fn closed() -> Self {
         Self::new(ErrorKind::Closed, "the client is closed; connect a new one")
     }
 
     pub(crate) fn unanswered() -> Self {
-        Self::unavailable("the database did not answer in time; check the server and the network")
+        Self::unavailable(
+            "the database did not answer in time; check that it is up and in reach, and for a table lock such as that of mysqldump without --single-transaction",
+        )
+    }
+
+    pub(crate) fn paused() -> Self {
+        Self::unavailable(PAUSED)
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        &*self.message == PAUSED
     }
 
     /// What kind of failure this is.

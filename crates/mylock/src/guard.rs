@@ -7,7 +7,7 @@ use futures_util::future::{join_all, select_all};
 
 use crate::client::Client;
 use crate::driver::Grant;
-use crate::error::{Loss, Result};
+use crate::error::{Error, Loss, Result};
 use crate::proto::{Name, Ticket};
 
 /// A held lock. It is renewed in the background, and released when dropped.
@@ -72,6 +72,16 @@ impl Guard {
         self.grants
             .iter()
             .try_for_each(|grant| grant.check().map(drop))
+            .map_err(|error| error.with_cause(self.last_failure()))
+    }
+
+    /// What last kept the client from the database, within one TTL: the likely cause if the lock
+    /// expires, or [`trusted_for`](Self::trusted_for) runs low.
+    pub fn last_failure(&self) -> Option<Error> {
+        let ttl = self.client.ttl();
+        self.grants
+            .iter()
+            .find_map(|grant| grant.failure_within(ttl))
     }
 
     /// How much longer the lock is trusted if no renewal gets through. Zero once it is lost.
@@ -116,7 +126,8 @@ impl Guard {
 
     /// One statement that fences a transaction, for drivers other than sqlx. Run it first in the
     /// transaction, on any database of the locks' server. It does what [`fence`](Self::fence) does,
-    /// and raises error 30076 where that would fail.
+    /// and raises error 30076 where that would fail. After any error from it, roll back: until then
+    /// the connection cannot write.
     ///
     /// # Errors
     ///

@@ -1,6 +1,7 @@
 //! `init`, `uninstall`, `break` and `sweep`.
 
-use mylock::admin::{self, Install};
+use mylock::admin::{self, Install, Level};
+use mylock::{ClaimKind, ClaimState, ErrorKind};
 
 use crate::args::{Break, Database, Init};
 use crate::failure::{Failure, Result};
@@ -21,9 +22,58 @@ pub async fn init(database: &Database, args: &Init) -> Result {
     if args.print {
         return output::print_text(&install.script()?);
     }
-    install.run(&database.url()?).await?;
+    let url = database.url()?;
+    match install.run(&url).await {
+        Err(error) if error.kind() == ErrorKind::Schema && admin::create_database(&url).await? => {
+            stderr::say(
+                "created the database; if it should have been there already, check the URL",
+            );
+            install.run(&url).await?;
+        }
+        installed => installed?,
+    }
     stderr::remark("the schema is installed and up to date");
+    if args.restored {
+        name_restored_locks(database).await?;
+    }
+    warn_of_the_server(&url).await;
     Ok(())
+}
+
+/// They have no client, so nothing tells whether they had ended after the backup was made.
+async fn name_restored_locks(database: &Database) -> Result {
+    let claims = database
+        .with_client(async |client| client.list("").await)
+        .await?;
+    for claim in claims {
+        if matches!(claim.kind, ClaimKind::Detached | ClaimKind::MinHold)
+            && claim.state != ClaimState::Expired
+        {
+            stderr::say(format_args!(
+                "the backup brought back the {} lock \"{}\" (token {}, holder {}); if it had ended, `mylock break --now` removes it",
+                claim.kind.as_str(),
+                claim.name,
+                claim.token,
+                claim.holder
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The schema is installed whatever this finds, so it only warns.
+async fn warn_of_the_server(url: &str) {
+    let findings = match admin::doctor(url).await {
+        Ok(report) => report.findings,
+        Err(error) => return stderr::say(format_args!("the server was not examined: {error}")),
+    };
+    for finding in findings {
+        let matters = finding.level == Level::Unsafe || finding.check == "database";
+        if let (true, Some(risk), Some(fix)) = (matters, finding.risk, finding.fix) {
+            let (level, detail) = (finding.level.as_str(), finding.detail);
+            stderr::say(format_args!("{level}: {detail}. Risk: {risk}. Fix: {fix}"));
+        }
+    }
 }
 
 pub async fn uninstall(database: &Database, print: bool) -> Result {

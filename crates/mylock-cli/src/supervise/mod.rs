@@ -46,8 +46,9 @@ const LINGER: Duration = Duration::from_millis(200);
 const LAST_WAIT: Duration = Duration::from_secs(3);
 
 const TOO_LATE: &str = "ran out before the command could start";
-const NOT_RENEWED: &str = "was lost: it was not renewed in time, so the command was stopped; \
-                           a longer --ttl rides out longer outages and suspensions";
+const NOT_RENEWED: &str = "was lost: it was not renewed in time";
+const WHY_NOT_RENEWED: &str = "a longer --ttl rides out longer outages and suspensions, and \
+                               --single-transaction keeps mysqldump from taking a table lock";
 const UNGUARDED: &str = "was given up: its watchdog or supervisor process died";
 
 #[derive(Debug)]
@@ -159,13 +160,14 @@ pub async fn supervise(
         return Err(failure);
     }
     let cause = match (loss, alarm, job.status()) {
+        (Some(Loss::Expired), ..) => NOT_RENEWED.into(),
         (Some(loss), ..) => format!("was lost: {loss}"),
         _ if job.watchdog.command_may_run() => UNGUARDED.into(),
         (_, None, Some(status)) => return outcome(status, &job),
         (_, Some(Alarm::Due { at }), _) if max_hold_at.is_some_and(|limit| limit <= at) => {
             return Err(Failure::HeldTooLong);
         }
-        (_, Some(Alarm::Due { .. }), _) => return Err(not_held(guard, NOT_RENEWED)),
+        (_, Some(Alarm::Due { .. }), _) => NOT_RENEWED.into(),
         _ => UNGUARDED.into(),
     };
     let effect = if job.watchdog.command_may_run() {
@@ -173,7 +175,12 @@ pub async fn supervise(
     } else {
         "so the command was stopped"
     };
-    Err(not_held(guard, &format!("{cause}, {effect}")))
+    let advice = match guard.last_failure() {
+        _ if cause != NOT_RENEWED => String::new(),
+        Some(failure) => format!(". The cause: {failure}. A longer --ttl rides out longer outages"),
+        None => format!("; {WHY_NOT_RENEWED}"),
+    };
+    Err(not_held(guard, &format!("{cause}, {effect}{advice}")))
 }
 
 fn earliest(known: Option<Duration>, other: Duration) -> Duration {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::scene::Scene;
 
 /// The vendor's own client, as root.
-fn mysql(db: &Database) -> String {
+pub fn mysql(db: &Database) -> String {
     let program = db.store().client_program();
     format!(
         "MYSQL_PWD={} {} --no-defaults -h127.0.0.1 -P{} -uroot {}",

@@ -1,6 +1,7 @@
 //! Runs the real binary as a script would. The programs in `bin/` stand in for users' commands.
 
 mod admin;
+mod backups;
 mod bad_input;
 mod blocked_stderr;
 mod breaking;

@@ -4,9 +4,9 @@
 SET NAMES utf8mb4;
 SET SESSION autocommit = 1, completion_type = 0, sql_mode = 'STRICT_ALL_TABLES', sql_safe_updates = 0,
   sql_big_selects = 1, sql_select_limit = 18446744073709551615, innodb_lock_wait_timeout = 1,
-  lock_wait_timeout = 5, wait_timeout = 600
+  lock_wait_timeout = 1, wait_timeout = 600
   /*!80000 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */;
-SELECT VERSION(), DATABASE(), CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF'),
+SELECT VERSION(), DATABASE(), CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF') OR @@global.innodb_read_only,
   @@global.log_bin AND @@global.binlog_format = 'STATEMENT', @@max_allowed_packet;
 
 -- name: recover
@@ -14,13 +14,21 @@ ROLLBACK;
 DO RELEASE_ALL_LOCKS();
 
 -- name: settings
+-- The star gives the columns that a database lacks until it is upgraded.
 SELECT schema_version, serves_older, installation, max_ttl, ticket_floor,
-  GREATEST(0, pause_until - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)))
+  GREATEST(0, pause_until - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))), mylock_settings.*
 FROM mylock_settings WHERE id = 1;
 
 -- name: inspect
 CALL mylock_v1_inspect(@mylock_moved, @mylock_floor, @mylock_barrier);
 SELECT @mylock_moved, @mylock_server;
+
+-- name: galera_node
+SELECT galera_node, galera_node = @mylock_node FROM mylock_settings WHERE id = 1;
+
+-- name: choose_galera_node
+-- Plain SQL: procedures whose writes conflict between nodes can hang a cluster.
+UPDATE mylock_settings SET galera_node = @mylock_node WHERE id = 1 AND galera_node = X'{seen}';
 
 -- name: refuse_replica
 CALL mylock_v1_refuse_replica();
@@ -38,36 +46,13 @@ SELECT 'max_connections', @@global.max_connections;
 SET SESSION wait_timeout = 30;
 
 -- name: advisory_take
-SELECT GET_LOCK(?, ?), CAST(@@global.read_only AS CHAR) IN ('0', 'OFF');
+SELECT GET_LOCK(?, ?), CAST(@@global.read_only AS CHAR) IN ('0', 'OFF') AND NOT @@global.innodb_read_only;
 
 -- name: advisory_check
-SELECT IS_USED_LOCK(?) <=> CONNECTION_ID() AND CAST(@@global.read_only AS CHAR) IN ('0', 'OFF');
+SELECT IS_USED_LOCK(?) <=> CONNECTION_ID() AND CAST(@@global.read_only AS CHAR) IN ('0', 'OFF') AND NOT @@global.innodb_read_only;
 
 -- name: advisory_release
 SELECT RELEASE_LOCK(?) <=> 1;
-
--- name: install_lock
-SELECT GET_LOCK(CONCAT('mylock:init:', CRC32(DATABASE())), 60);
-
--- name: objects
-SELECT ROUTINE_NAME, ROUTINE_COMMENT FROM information_schema.ROUTINES
-WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE';
-SELECT TABLE_NAME, COALESCE(ENGINE, '') FROM information_schema.TABLES
-WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%';
-
--- name: count_slots
-SELECT COUNT(*) FROM mylock_counter;
-
--- name: count_claims
-SELECT COUNT(*) FROM mylock_claim;
-
--- name: lock_tables
-LOCK TABLES mylock_settings WRITE, mylock_lease WRITE, mylock_claim WRITE, mylock_break WRITE, mylock_counter WRITE;
-
--- name: drop_tables
-DROP TABLE IF EXISTS mylock_settings, mylock_lease, mylock_claim, mylock_break, mylock_counter;
-UNLOCK TABLES;
-DROP VIEW IF EXISTS mylock_locks;
 
 -- name: facts
 SHOW GLOBAL VARIABLES;

@@ -14,7 +14,21 @@ CREATE TABLE IF NOT EXISTS mylock_settings (
   ticket_floor BIGINT NOT NULL DEFAULT 0,
   -- Until pause_until, nothing expired is cleared and no ticket from pause_from on is granted.
   pause_from BIGINT NOT NULL DEFAULT 0,
-  pause_until BIGINT NOT NULL DEFAULT 0
+  pause_until BIGINT NOT NULL DEFAULT 0,
+  -- Counts changes that leave earlier clients working. Nothing is installed over a higher one.
+  revision INT NOT NULL DEFAULT 1,
+  -- The server that the next four describe, and when they were written, in seconds.
+  node VARBINARY(512) NOT NULL DEFAULT '',
+  checked_at BIGINT NOT NULL DEFAULT 0,
+  -- When it had started, and when it had created mylock_claim, in seconds.
+  started BIGINT NOT NULL DEFAULT 0,
+  tables_created BIGINT NOT NULL DEFAULT 0,
+  -- Whether its commits survive a crash.
+  durable TINYINT NOT NULL DEFAULT 1,
+  -- Whether claims may have lost their leases, to be looked for when the pause is over.
+  orphans TINYINT NOT NULL DEFAULT 0,
+  -- The Galera node that clients with several hosts use.
+  galera_node VARBINARY(512) NOT NULL DEFAULT ''
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
 
 -- One live client, or one lock that stands alone.

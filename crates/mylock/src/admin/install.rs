@@ -13,8 +13,9 @@ const DEADLINE: Duration = Duration::from_secs(180);
 
 /// Installs or upgrades the schema, as `mylock init` does.
 ///
-/// It is safe to repeat, to race and to interrupt. It keeps held locks, grants and settings, and
-/// running clients notice nothing.
+/// It is safe to repeat, to race and to interrupt. It replaces whatever differs from this version's
+/// schema while clients run, keeps held locks, grants and settings, and undoes nothing that a later
+/// version has installed. The database must exist.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> mylock::Result<()> {
@@ -52,7 +53,8 @@ impl Install {
         self
     }
 
-    /// Starts the failover pause, after a backup has been restored.
+    /// Starts the failover pause, after the server's files have been put back from a backup. A dump
+    /// that is loaded starts it by itself.
     pub fn restored(mut self, on: bool) -> Self {
         self.0.restored = on;
         self
@@ -70,8 +72,9 @@ impl Install {
     ///
     /// # Errors
     ///
-    /// As for [`Client::connect`](crate::Client::connect). [`ErrorKind::Schema`] if the schema is
-    /// newer than this library, or `compat` finds someone else's procedures.
+    /// As for [`Client::connect`](crate::Client::connect). [`ErrorKind::Schema`] if the schema no
+    /// longer serves this library, or `compat` finds someone else's procedures.
+    /// [`ErrorKind::Unavailable`] if an open transaction holds up an upgrade for a minute.
     ///
     /// # Cancel safety
     ///
@@ -82,7 +85,7 @@ impl Install {
         with_deadline(async move || match config {
             Config::MySql(config) => {
                 let mut session = find_any(&config, PATIENCE).await?;
-                session.install(&plan, schema::MIGRATIONS).await?;
+                session.install(&config, &plan).await?;
                 session.close().await;
                 Ok(())
             }
@@ -113,6 +116,34 @@ impl Install {
         self.0
             .max_ttl
             .map_or(Ok(()), |max_ttl| validate_lease_ttl("max_ttl", max_ttl))
+    }
+}
+
+/// Creates the database that `url` names, as `mylock init` does, and returns whether it was missing.
+/// [`Install`] never does, so that a mistyped URL in a program cannot make a second set of locks.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> mylock::Result<()> {
+/// # let url = "sqlite::memory:";
+/// if mylock::admin::create_database(url).await? {
+///     println!("created the database");
+/// }
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+///
+/// As for [`Client::connect`](crate::Client::connect).
+///
+/// # Cancel safety
+///
+/// Once polled, it goes on without the future.
+pub async fn create_database(url: &str) -> Result<bool> {
+    match Config::parse(url)? {
+        Config::MySql(config) => {
+            with_deadline(async move || schema::create_database(&config).await).await
+        }
+        Config::Sqlite(_) => Ok(false),
     }
 }
 

@@ -4,4 +4,4 @@ mod doctor;
 mod install;
 
 pub use doctor::{Finding, Level, Report, doctor};
-pub use install::{Install, grants, uninstall, uninstall_script};
+pub use install::{Install, create_database, grants, uninstall, uninstall_script};

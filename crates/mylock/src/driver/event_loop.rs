@@ -54,7 +54,6 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     let mut errands = FuturesUnordered::new();
     let mut call = Box::pin(Fuse::terminated());
     let mut timer = pin!(sleep(Duration::ZERO));
-    let mut homing = Box::pin(link.keep_homing().fuse());
 
     let outcome = loop {
         state.drain(&mut commands);
@@ -121,7 +120,6 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
                 }
             }
             Some(()) = state.tasks.next() => {}
-            () = &mut homing, if !homing.is_terminated() => {}
             command = commands.recv(), if state.give_up.is_none() || !commands.is_closed() => {
                 state.handle(command.unwrap_or(Command::Close(None)), clock::now());
             }
@@ -131,7 +129,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     };
 
     state.tasks.clear();
-    drop((call, errands, homing));
+    drop((call, errands));
     link.close().await;
     while let Some(server) = spares.take_unused(Time::MAX) {
         _ = timeout(LONGEST_SLEEP, server.close()).await;
@@ -253,7 +251,10 @@ impl<'a> State<'a> {
                 self.give_up = self.give_up.map(|_| now + PATIENCE);
                 self.engine.on_reply(reply, now);
             }
-            Err(error) => self.engine.on_failure(error, now),
+            Err(error) => {
+                self.trust.note_failure(error.clone(), now);
+                self.engine.on_failure(error, now);
+            }
         }
         self.dispatch();
         callers - self.undecided.len() - self.releasing.len()

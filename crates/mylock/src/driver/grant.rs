@@ -107,6 +107,10 @@ impl Grant {
             .map_err(Error::lost)
     }
 
+    pub fn failure_within(&self, span: Duration) -> Option<Error> {
+        self.granted.trust.failure_within(span)
+    }
+
     pub async fn lost(&self) -> Loss {
         self.granted
             .fate

@@ -17,8 +17,6 @@ use crate::store::Store;
 use crate::store::mysql::Server;
 
 const DEFAULT_TTL: Duration = Duration::from_secs(30);
-/// How often a client on a later Galera node looks for an earlier one.
-const HOMING: Duration = Duration::from_secs(1);
 
 pub(crate) struct Link {
     pub profile: Profile,
@@ -27,8 +25,8 @@ pub(crate) struct Link {
     store: Mutex<Option<Store>>,
     /// Tasks take turns here first, so that a call waits for at most one of them.
     turn: Mutex<()>,
-    /// Which of the URL's hosts was last connected to, and whether it is a Galera node.
-    host: Cell<(usize, bool)>,
+    /// Which of the URL's hosts was last connected to.
+    host: Cell<usize>,
     timeouts: Cell<u32>,
     /// What [`Store::is_replaced`] last said.
     replaced: Cell<bool>,
@@ -83,7 +81,7 @@ impl Link {
 
     fn adopt(&self, mut store: Store) -> Store {
         if let Some(server) = store.as_mysql() {
-            self.host.set((server.session.host, server.is_galera()));
+            self.host.set(server.session.host);
             let (place, version) = (server.session.place.clone(), server.session.version.clone());
             event!(INFO, server = %place, ?version, "connected");
         }
@@ -209,7 +207,7 @@ impl Link {
     }
 
     pub(super) fn host(&self) -> usize {
-        self.host.get().0
+        self.host.get()
     }
 
     /// How many spare connections there may be.
@@ -217,33 +215,6 @@ impl Link {
         match &self.config {
             Config::MySql(config) => config.max_connections - 1,
             Config::Sqlite(_) => 0,
-        }
-    }
-
-    /// On Galera, moves back to the first host that takes writes, so that all clients share one.
-    pub(super) async fn keep_homing(&self) {
-        if !matches!(&self.config, Config::MySql(config) if config.hosts.len() > 1) {
-            return;
-        }
-        loop {
-            sleep(HOMING).await;
-            let (current, true) = self.host.get() else {
-                continue;
-            };
-            for host in 0..current {
-                let Some(server) = self.connect_to(host).await else {
-                    continue;
-                };
-                let old = self
-                    .store
-                    .lock()
-                    .await
-                    .replace(self.adopt(Store::MySql(server)));
-                if let Some(old) = old {
-                    _ = timeout(HOMING, old.close()).await;
-                }
-                break;
-            }
         }
     }
 

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use crate::application::{telemetry, wake};
 use crate::clock;
-use crate::error::Loss;
+use crate::error::{Error, Loss};
 use crate::proto::Time;
 
 /// Sleeps do not count through suspend, so look at the real clock this often.
@@ -19,6 +19,8 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 #[derive(Debug)]
 pub(super) struct Trust {
     until: Mutex<Time>,
+    /// The last call that failed, and when.
+    failure: Mutex<Option<(Error, Time)>>,
     alarm: Once,
     ended: Notify,
 }
@@ -27,6 +29,7 @@ impl Trust {
     pub fn new(until: Time) -> Self {
         Self {
             until: Mutex::new(until),
+            failure: Mutex::default(),
             alarm: Once::new(),
             ended: Notify::new(),
         }
@@ -50,6 +53,20 @@ impl Trust {
             *until = to.max(*until);
         }
         !left.is_zero()
+    }
+
+    pub fn note_failure(&self, error: Error, now: Time) {
+        *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some((error, now));
+    }
+
+    /// The last failure, unless it came `span` or more before now, or before trust ended.
+    pub fn failure_within(&self, span: Duration) -> Option<Error> {
+        let end = clock::now().min(*self.read().0);
+        let failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        failure
+            .clone()
+            .filter(|(_, at)| *at + span > end)
+            .map(|(error, _)| error)
     }
 
     /// Has a thread announce the end. The background thread does that too, but what is global to

@@ -74,7 +74,9 @@ impl Recipe {
     pub async fn run<T>(&self, work: impl AsyncFnOnce(&Guard) -> T) -> Result<T> {
         let guard = self.wait().await?;
         let value = match select(pin!(guard.lost()), pin!(work(&guard))).await {
-            Either::Left((loss, _)) => return Err(Error::lost(loss)),
+            Either::Left((loss, _)) => {
+                return Err(Error::lost(loss).with_cause(guard.last_failure()));
+            }
             Either::Right((value, _)) => value,
         };
         match guard.release().await {

@@ -83,7 +83,11 @@ impl DetachedLock {
 }
 
 async fn fence<T: Transaction>(mut transaction: T, statement: Result<String>) -> Result<T> {
-    transaction.run(statement?).await?;
+    if let Err(error) = transaction.run(statement?).await {
+        // A refusal leaves a read-only transaction open. If this fails, the connection has gone.
+        _ = transaction.finish(false).await;
+        return Err(error);
+    }
     Ok(transaction)
 }
 

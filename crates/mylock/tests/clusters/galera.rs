@@ -156,7 +156,9 @@ async fn g4_a_fence_on_one_node_stops_a_commit_after_a_grant_on_another(_: Store
     fenced.execute("INSERT INTO work VALUES (1)").await.unwrap();
     let mut begun = site.on(1).connect().await;
     begun
-        .execute("CALL mylock_begin('order', 'me', 0); INSERT INTO work VALUES (2)")
+        .execute(
+            "SET autocommit = 0; CALL mylock_begin('order', 'me', 0); INSERT INTO work VALUES (2)",
+        )
         .await
         .unwrap();
 

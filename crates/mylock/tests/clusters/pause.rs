@@ -72,7 +72,7 @@ async fn g8_during_the_pause_a_try_is_unavailable_and_a_waiter_waits(store: Stor
     for sql in [
         "CALL mylock_acquire('job', 'me', 10, 0)",
         "CALL mylock_acquire('job', 'me', 10, 0.3)",
-        "CALL mylock_begin('job', 'me', 0)",
+        "SET autocommit = 0; CALL mylock_begin('job', 'me', 0)",
         "CALL acquire_lock('job', 'me', @success)",
     ] {
         assert_sql_unavailable(&site.on(1), sql, "failover").await;

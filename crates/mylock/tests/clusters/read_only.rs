@@ -44,7 +44,7 @@ async fn assert_node_1_refuses(topology: Topology) {
 
     for sql in [
         "CALL mylock_acquire('free', 'me', 10, 0)".to_owned(),
-        "CALL mylock_begin('free', 'me', 0)".to_owned(),
+        "SET autocommit = 0; CALL mylock_begin('free', 'me', 0)".to_owned(),
         "CALL acquire_lock('free', 'me', @success)".to_owned(),
         "CALL mylock_sweep()".to_owned(),
         format!("CALL mylock_renew('chore', {detached}, 10)"),

@@ -103,8 +103,10 @@ async fn the_printed_grants_are_enough_while_init_runs_again(store: Store) {
             let token = sql.acquire("b").await.unwrap();
             assert!(sql.renew("b", token).await && sql.release("b", token).await);
             sql.begin("b").await;
-            sql.run("COMMIT; CALL mylock_sweep(); SELECT token FROM mylock_locks")
-                .await;
+            sql.run(
+                "COMMIT; CALL mylock_sweep(); SELECT token FROM mylock_locks; SET autocommit = 1",
+            )
+            .await;
         }
     };
     tokio::select! { () = reinstall => {}, () = work => {} }
@@ -136,7 +138,7 @@ async fn uninstall_refuses_while_a_lock_is_held(store: Store) {
     if store.is_server() {
         let mut sql = Session::open(&site).await;
         sql.begin("a").await;
-        site.until_expired("a").await;
+        site.until_lease_has_expired("a").await;
         refused().await;
         sql.run("COMMIT").await;
     }

@@ -11,11 +11,7 @@ use std::{env, future};
 use mylock_testkit::{Server, Store};
 use tempfile::NamedTempFile;
 
-const OPTIONS: [&str; 3] = [
-    "--max-connections=2000",
-    "--innodb-buffer-pool-size=256M",
-    "--innodb-flush-log-at-trx-commit=2",
-];
+const OPTIONS: [&str; 2] = ["--max-connections=2000", "--innodb-buffer-pool-size=256M"];
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {

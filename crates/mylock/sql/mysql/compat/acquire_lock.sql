@@ -2,11 +2,16 @@
 CREATE PROCEDURE acquire_lock(
   IN name VARCHAR(128) CHARACTER SET utf8mb4, IN holder VARCHAR(128) CHARACTER SET utf8mb4, OUT success TINYINT)
 SQL SECURITY INVOKER
-COMMENT 'mylock'
 BEGIN
-  DECLARE v_token BIGINT;
-  CALL mylock_v1_check_request(name, holder, -1, 0);
-  CALL mylock_v1_enter();
-  CALL mylock_v1_take(name, holder, 'detached', NULL, 0, v_token);
-  SET success = v_token IS NOT NULL;
+  GET DIAGNOSTICS @mylock_warnings = NUMBER;
+  GET DIAGNOSTICS CONDITION @mylock_warnings @mylock_warning = MYSQL_ERRNO, @mylock_message = MESSAGE_TEXT;
+  IF NOT @@session.autocommit THEN CALL mylock_v1_refuse_savepoint(); END IF;
+  IF @mylock_warnings THEN CALL mylock_v1_check_text(name, holder); END IF;
+  BEGIN
+    DECLARE v_token BIGINT;
+    CALL mylock_v1_check_request(name, holder, -1, 0);
+    CALL mylock_v1_enter();
+    CALL mylock_v1_take(name, holder, 'detached', NULL, 0, v_token);
+    SET success = v_token IS NOT NULL;
+  END;
 END

@@ -2,19 +2,24 @@
 CREATE PROCEDURE release_lock(
   IN name VARCHAR(128) CHARACTER SET utf8mb4, IN holder VARCHAR(128) CHARACTER SET utf8mb4, OUT success TINYINT)
 SQL SECURITY INVOKER
-COMMENT 'mylock'
 BEGIN
-  DECLARE v_name VARBINARY(512) DEFAULT name;
-  DECLARE v_holder VARBINARY(512) DEFAULT holder;
-  DECLARE v_floor, v_barrier, v_token BIGINT;
-  CALL mylock_v1_check_request(name, holder, -1, 0);
-  CALL mylock_v1_enter();
+  GET DIAGNOSTICS @mylock_warnings = NUMBER;
+  GET DIAGNOSTICS CONDITION @mylock_warnings @mylock_warning = MYSQL_ERRNO, @mylock_message = MESSAGE_TEXT;
+  IF NOT @@session.autocommit THEN CALL mylock_v1_refuse_savepoint(); END IF;
+  IF @mylock_warnings THEN CALL mylock_v1_check_text(name, holder); END IF;
   BEGIN
-    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
-    CALL mylock_v1_start(v_floor, v_barrier);
-    SELECT MIN(c.ticket) INTO v_token FROM mylock_claim AS c JOIN mylock_lease AS l ON l.id = c.lease_id
-    WHERE c.name = v_name AND l.kind = 'detached' AND CAST(l.holder AS BINARY) = v_holder;
-    COMMIT AND NO CHAIN NO RELEASE;
+    DECLARE v_name VARBINARY(512) DEFAULT name;
+    DECLARE v_holder VARBINARY(512) DEFAULT holder;
+    DECLARE v_floor, v_barrier, v_token BIGINT;
+    CALL mylock_v1_check_request(name, holder, -1, 0);
+    CALL mylock_v1_enter();
+    BEGIN
+      DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
+      CALL mylock_v1_start(v_floor, v_barrier);
+      SELECT MIN(c.ticket) INTO v_token FROM mylock_claim AS c JOIN mylock_lease AS l ON l.id = c.lease_id
+      WHERE c.name = v_name AND l.kind = 'detached' AND CAST(l.holder AS BINARY) = v_holder;
+      COMMIT AND NO CHAIN NO RELEASE;
+    END;
+    CALL mylock_v1_amend('release', v_name, v_token, NULL, NULL, success);
   END;
-  CALL mylock_v1_amend('release', v_name, v_token, NULL, NULL, success);
 END

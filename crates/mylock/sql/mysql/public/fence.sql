@@ -1,8 +1,24 @@
 -- Call this first in a transaction. The lock cannot then pass on until the transaction ends.
--- Unless the token holds the lock, it rolls back and raises an error.
+-- Unless the token holds the lock, it rolls back, forbids further writes and raises an error.
 CREATE PROCEDURE mylock_fence(name LONGTEXT CHARACTER SET utf8mb4, token BIGINT)
 SQL SECURITY INVOKER
 BEGIN
-  CALL mylock_v1_check_claim(name, token);
-  CALL mylock_v1_fence(CONCAT('[["', HEX(name), '",', token, ']]'));
+  GET DIAGNOSTICS @mylock_warnings = NUMBER;
+  GET DIAGNOSTICS CONDITION @mylock_warnings @mylock_warning = MYSQL_ERRNO, @mylock_message = MESSAGE_TEXT;
+  BEGIN
+    DECLARE v_worked BOOLEAN;
+    -- A bad argument, such as the NULL of a busy lock, must not let the writes through either.
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+      BEGIN
+        -- There is no transaction.
+        DECLARE EXIT HANDLER FOR 1305 BEGIN END;
+        CALL mylock_v1_has_worked(v_worked);
+        IF NOT v_worked THEN CALL mylock_v1_forbid_writes(); END IF;
+      END;
+      RESIGNAL;
+    END;
+    IF @mylock_warnings THEN CALL mylock_v1_check_text(name, ''); END IF;
+    CALL mylock_v1_check_claim(name, token);
+  END;
+  CALL mylock_v1_fence(CONCAT('[["', HEX(name), '",', token, ',1]]'));
 END

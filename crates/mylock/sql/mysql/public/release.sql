@@ -2,9 +2,15 @@
 CREATE PROCEDURE mylock_release(name LONGTEXT CHARACTER SET utf8mb4, token BIGINT)
 SQL SECURITY INVOKER
 BEGIN
-  DECLARE v_done BOOLEAN;
-  CALL mylock_v1_check_claim(name, token);
-  CALL mylock_v1_enter();
-  CALL mylock_v1_amend('release', name, token, NULL, NULL, v_done);
-  SELECT v_done + 0 AS ok;
+  GET DIAGNOSTICS @mylock_warnings = NUMBER;
+  GET DIAGNOSTICS CONDITION @mylock_warnings @mylock_warning = MYSQL_ERRNO, @mylock_message = MESSAGE_TEXT;
+  IF NOT @@session.autocommit THEN CALL mylock_v1_refuse_savepoint(); END IF;
+  IF @mylock_warnings THEN CALL mylock_v1_check_text(name, ''); END IF;
+  BEGIN
+    DECLARE v_done BOOLEAN;
+    CALL mylock_v1_check_claim(name, token);
+    CALL mylock_v1_enter();
+    CALL mylock_v1_amend('release', name, token, NULL, NULL, v_done);
+    SELECT v_done + 0 AS ok;
+  END;
 END

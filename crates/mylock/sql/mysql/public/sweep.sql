@@ -5,6 +5,7 @@ BEGIN
   DECLARE v_total BIGINT DEFAULT 0;
   DECLARE v_claims INT;
   DECLARE v_more BOOLEAN;
+  IF NOT @@session.autocommit THEN CALL mylock_v1_refuse_savepoint(); END IF;
   CALL mylock_v1_enter();
   BEGIN
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;

@@ -26,6 +26,7 @@ BEGIN
       CALL mylock_v1_clear(v_name, v_after, v_ticket, FALSE, v_cleared);
     END IF;
     CALL mylock_v1_look(v_name, v_after, v_ticket, v_limit, TRUE, v_granted, v_summary);
+    CALL mylock_v1_secure_look(v_name, v_ticket, v_granted, v_summary);
     SET o_looks = CONCAT(o_looks, ',[', v_claim, ',', COALESCE(v_summary, 'null'), ']');
   END LOOP;
   CLOSE v_asks;

@@ -65,12 +65,12 @@ body: BEGIN
     CALL mylock_v1_answer_asks(p_asks, v_barrier, v_looks);
   END IF;
 
-  IF p_hang IS NOT NULL THEN
+  IF p_hang IS NOT NULL AND @mylock_no_get_lock IS NOT TRUE THEN
     SELECT SUM(GET_LOCK(CONCAT('mylock:', p_lease, ':', j.claim), 0)) INTO v_unused
     FROM JSON_TABLE(p_hang, '$[*]' COLUMNS (claim BIGINT PATH '$')) AS j;
   END IF;
   -- Whoever this wakes goes on to wait for the deleted row's lock, and so for the commit.
-  IF p_ring IS NOT NULL THEN
+  IF p_ring IS NOT NULL AND @mylock_no_get_lock IS NOT TRUE THEN
     SELECT SUM(RELEASE_LOCK(CONCAT('mylock:', p_lease, ':', j.claim))) INTO v_unused
     FROM JSON_TABLE(p_ring, '$[*]' COLUMNS (claim BIGINT PATH '$')) AS j;
   END IF;

@@ -8,23 +8,43 @@ CREATE PROCEDURE mylock_v1_configure(
   p_skip_pause BOOLEAN)
 SQL SECURITY INVOKER
 BEGIN
-  DECLARE v_server VARBINARY(512);
+  DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
+  DECLARE v_created, v_unused, v_rows BIGINT;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
-  IF CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF') THEN
-    CALL mylock_v1_fail(69, 'this server is read-only; connect to the primary');
-  ELSEIF @@global.log_bin AND @@global.binlog_format = 'STATEMENT' THEN
+  CALL mylock_v1_describe_server();
+  IF @@global.log_bin AND @@global.binlog_format = 'STATEMENT' THEN
     CALL mylock_v1_fail(78, 'binlog_format is STATEMENT, which rules out READ COMMITTED; set it to ROW or MIXED');
   END IF;
+  -- Creation times are whole seconds, so a dump that was loaded within this one would not show.
+  CALL mylock_v1_creation_times(v_created, v_unused);
+  DO SLEEP(GREATEST(0, LEAST(1.02,
+    v_created + 1.02 - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) / 1e6)));
+
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   START TRANSACTION;
-  SELECT MAX(server) INTO v_server FROM mylock_settings WHERE id = 1 FOR UPDATE;
-  CALL mylock_v1_identify(v_server);
-  INSERT INTO mylock_settings (id, schema_version, installation, max_ttl, server)
-  VALUES (1, 1, LEFT(SHA2(CONCAT(UUID(), RAND()), 256), 32), COALESCE(p_max_ttl, 60000000), @mylock_server)
-  ON DUPLICATE KEY UPDATE id = id;
+  SELECT COUNT(*) INTO v_rows FROM mylock_settings WHERE id = 1 FOR UPDATE;
+  IF v_rows = 0 THEN
+    INSERT INTO mylock_settings (id, schema_version, installation, max_ttl, server)
+    VALUES (1, 1, LEFT(SHA2(CONCAT(UUID(), RAND()), 256), 32), COALESCE(p_max_ttl, 60000000), @mylock_server)
+    ON DUPLICATE KEY UPDATE id = id;
+    -- Used counters mean that the settings have been lost, and maybe more.
+    SELECT IF(MAX(last_ticket) > 0, 'moved', 'harmless') INTO v_change FROM mylock_counter;
+  ELSE
+    REPEAT
+      CALL mylock_v1_examine(v_change, v_unused, v_unused);
+    UNTIL NOT v_change <=> 'unsynced' END REPEAT;
+    -- Installing on a replica that was left writable does not make it take over.
+    IF v_change = 'moved' AND NOT (p_restored OR p_skip_pause) THEN
+      IF p_max_ttl IS NULL THEN
+        SET v_change = NULL;
+      ELSE
+        CALL mylock_v1_refuse_replica();
+      END IF;
+    END IF;
+  END IF;
   -- The pause comes first, so that it is as long as the old max_ttl.
-  IF p_restored OR (v_server <> @mylock_server AND (p_skip_pause OR p_max_ttl IS NOT NULL)) THEN
-    CALL mylock_v1_pause();
+  IF p_restored OR v_change <> 'weakened' THEN
+    CALL mylock_v1_record(IF(p_restored, 'moved', v_change));
   END IF;
   UPDATE mylock_settings
   SET max_ttl = COALESCE(p_max_ttl, max_ttl), pause_until = IF(p_skip_pause, 0, pause_until)

@@ -13,7 +13,7 @@ body: BEGIN
   IF v_lease IS NULL THEN
     SELECT lease_id <> p_lease INTO o_gone FROM mylock_claim WHERE name = p_name AND ticket = p_ticket;
   ELSEIF v_lease = p_lease THEN
-    IF v_claim = 0 AND IS_USED_LOCK(CONCAT('mylock:pin:', p_ticket)) IS NOT NULL THEN
+    IF v_claim = 0 AND IF(@mylock_no_get_lock, FALSE, IS_USED_LOCK(CONCAT('mylock:pin:', p_ticket)) IS NOT NULL) THEN
       -- mylock_begin is about to pin it. A caller that was killed just then is given 3 s.
       SELECT kind <> 'transaction'
         OR expires_at < TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) - 3000000

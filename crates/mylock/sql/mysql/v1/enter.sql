@@ -3,10 +3,16 @@ CREATE PROCEDURE mylock_v1_enter()
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_then DATETIME(6) DEFAULT UTC_TIMESTAMP(6);
-  -- This is the one statement that both servers refuse inside a transaction.
-  DECLARE EXIT HANDLER FOR 1568
-    CALL mylock_v1_fail(64, 'a transaction is open; commit or roll back first, or use another connection');
-  SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1568 BEGIN
+      DECLARE EXIT HANDLER FOR 1305
+        CALL mylock_v1_fail(64, 'a transaction is open; commit or roll back first, or use another connection');
+      -- The transaction that a refused fence leaves has nothing in it to keep.
+      RELEASE SAVEPOINT mylock_refused;
+    END;
+    -- This is the one statement that both servers refuse inside a transaction.
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+  END;
   -- Otherwise the level would apply to the caller's next transaction.
   ROLLBACK AND NO CHAIN NO RELEASE;
   -- By a false time, live locks would be cleared as expired. The sleep allows for a coarse clock.

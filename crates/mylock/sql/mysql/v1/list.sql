@@ -9,7 +9,12 @@ BEGIN
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   CALL mylock_v1_start(v_floor, v_barrier);
   SELECT c.name, c.ticket, c.lease_id, c.claim_id, c.max_holders, c.since, c.keep_until, c.owner, c.value,
-    l.kind, l.holder, l.expires_at, l.seq, b.deadline,
+    l.kind, l.holder,
+    -- The transaction of mylock_begin has deleted its claim, so a locking read skips the row.
+    IF(l.kind = 'transaction' AND NOT EXISTS (
+      SELECT 1 FROM mylock_claim AS pinned WHERE pinned.name = c.name AND pinned.ticket = c.ticket
+      /*!80000 FOR SHARE */ /*M! LOCK IN SHARE MODE */ SKIP LOCKED), 9223372036854775807, l.expires_at),
+    l.seq, b.deadline,
     TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) AS now, v_barrier AS barrier
   FROM mylock_claim AS c FORCE INDEX (PRIMARY)
   STRAIGHT_JOIN mylock_lease AS l FORCE INDEX (PRIMARY) ON l.id = c.lease_id

@@ -13,18 +13,19 @@ CREATE PROCEDURE mylock_v1_quick(
 SQL SECURITY INVOKER
 body: BEGIN
   DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
-  DECLARE v_ticket, v_unused BIGINT;
-  DECLARE v_steady, v_joined, v_fine BOOLEAN DEFAULT FALSE;
+  DECLARE v_ticket, v_floor, v_unused BIGINT;
+  DECLARE v_joined, v_fine BOOLEAN DEFAULT FALSE;
+  DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
   DECLARE v_summary VARCHAR(100) CHARACTER SET ascii;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   START TRANSACTION;
   ordinary: BEGIN
-    SELECT server = @mylock_server AND ticket_floor <= v_now AND CAST(@@global.read_only AS CHAR) IN ('0', 'OFF')
-    INTO v_steady FROM mylock_settings WHERE id = 1;
+    CALL mylock_v1_examine(v_change, v_floor, v_unused);
     -- This does not renew, so a clock reading from before the row lock does no harm.
     UPDATE mylock_lease SET seq = p_seq
-    WHERE id = p_lease AND seq = p_seq - 1 AND breaks = 0 AND expires_at + 0 > v_now AND v_steady;
+    WHERE id = p_lease AND seq = p_seq - 1 AND breaks = 0 AND expires_at + 0 > v_now
+      AND v_change IS NULL AND v_floor <= v_now;
     IF ROW_COUNT() <> 1 THEN LEAVE ordinary; END IF;
 
     IF p_released_ticket IS NOT NULL THEN
@@ -49,11 +50,16 @@ body: BEGIN
       IF NOT v_fine THEN LEAVE ordinary; END IF;
     END IF;
 
-    SET v_unused = IF(p_hang IS NULL, 0, GET_LOCK(CONCAT('mylock:', p_lease, ':', p_hang), 0))
-      + IF(p_ring IS NULL, 0, RELEASE_LOCK(CONCAT('mylock:', p_lease, ':', p_ring)));
+    IF @mylock_no_get_lock IS NOT TRUE THEN
+      DO IF(p_hang IS NULL, 0, GET_LOCK(CONCAT('mylock:', p_lease, ':', p_hang), 0)),
+        IF(p_ring IS NULL, 0, RELEASE_LOCK(CONCAT('mylock:', p_lease, ':', p_ring)));
+    END IF;
     IF p_ask_ticket IS NOT NULL OR (v_joined AND NOT p_try) THEN
-      -- Looking after the commit keeps nobody else waiting. The chain keeps READ COMMITTED.
-      COMMIT AND CHAIN NO RELEASE;
+      -- Looking after the commit keeps nobody else waiting. The chain keeps READ COMMITTED. But
+      -- without a binary log, only a later commit proves that what the look saw is on disk.
+      IF @@global.log_bin AND @@session.sql_log_bin THEN
+        COMMIT AND CHAIN NO RELEASE;
+      END IF;
       CALL mylock_v1_look(p_name, COALESCE(p_ask_after, p_after), COALESCE(p_ask_ticket, v_ticket),
         IF(p_ask_ticket IS NULL, p_limit, p_ask_limit), TRUE, v_fine, v_summary);
     END IF;

@@ -12,6 +12,8 @@ BEGIN
   END IF;
   COMMIT AND NO CHAIN NO RELEASE;
   -- The lease's doorbells. Any of a newer lease go too, and their waiters fall back on polling.
-  DO RELEASE_ALL_LOCKS();
+  IF @mylock_no_get_lock IS NOT TRUE THEN
+    DO RELEASE_ALL_LOCKS();
+  END IF;
   SELECT IF(v_dropped > 128, 'true', 'false') AS reply;
 END

@@ -1,26 +1,29 @@
--- Starts a protocol transaction, after recording a failover if there has been one.
+-- Starts a protocol transaction, after recording whatever has happened to the server.
 CREATE PROCEDURE mylock_v1_start(OUT o_ticket_floor BIGINT, OUT o_barrier BIGINT)
 SQL SECURITY INVOKER
 BEGIN
-  DECLARE v_moved BOOLEAN;
-  DECLARE v_first BOOLEAN DEFAULT @mylock_server IS NULL;
-  REPEAT
+  DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
+  attempts: LOOP
     -- Every read must see the newest commits, and nothing may lock a gap.
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     START TRANSACTION;
-    CALL mylock_v1_inspect(v_moved, o_ticket_floor, o_barrier);
-    IF v_moved THEN
-      CALL mylock_v1_refuse_replica();
-      SELECT server <> @mylock_server INTO v_moved FROM mylock_settings WHERE id = 1 FOR UPDATE;
-      IF v_moved THEN
-        CALL mylock_v1_pause();
-      END IF;
-      COMMIT AND NO CHAIN NO RELEASE;
-      SET v_moved = TRUE;
-    ELSEIF v_first AND @mylock_server LIKE 'galera:%' THEN
-      -- A node catches up only at the start of a transaction, and has just been told to.
-      COMMIT AND NO CHAIN NO RELEASE;
-      SET v_moved = TRUE, v_first = FALSE;
+    CALL mylock_v1_examine(v_change, o_ticket_floor, o_barrier);
+    IF v_change IS NULL THEN LEAVE attempts; END IF;
+    IF v_change <> 'unsynced' THEN
+      -- Another caller may have recorded it meanwhile.
+      SELECT ticket_floor INTO o_ticket_floor FROM mylock_settings WHERE id = 1 FOR UPDATE;
+      CALL mylock_v1_examine(v_change, o_ticket_floor, o_barrier);
     END IF;
-  UNTIL NOT v_moved END REPEAT;
+    IF v_change = 'moved' THEN
+      CALL mylock_v1_refuse_replica();
+    END IF;
+    IF v_change <> 'unsynced' THEN
+      CALL mylock_v1_record(v_change);
+    END IF;
+    COMMIT AND NO CHAIN NO RELEASE;
+    IF v_change = 'weakened' THEN
+      -- With the stock flush interval, this caller sits the short pause out and sees no error.
+      DO SLEEP(2.1);
+    END IF;
+  END LOOP;
 END

@@ -44,7 +44,7 @@ BEGIN
   END WHILE;
 
   IF v_state = 'paused' THEN
-    CALL mylock_v1_fail(69, 'no lock is granted during the pause after a failover; try again when it is over');
+    CALL mylock_v1_fail(69, 'no lock is granted during the pause after a failover, crash or restore; try again when it is over');
   ELSEIF v_state = 'broken' THEN
     CALL mylock_v1_fail(76, 'the claim was broken while it waited');
   END IF;

@@ -72,7 +72,11 @@ BEGIN
   END IF;
   IF v_granted AND p_kind = 'transaction' THEN
     -- The commit alone can outlast the lease. This asks others to spare the claim until its pin.
-    SET v_unused = GET_LOCK(CONCAT('mylock:pin:', o_ticket), 0);
+    IF @mylock_no_get_lock THEN
+      UPDATE mylock_lease SET expires_at = expires_at + 230000 WHERE id = o_lease;
+    ELSE
+      SET v_unused = GET_LOCK(CONCAT('mylock:pin:', o_ticket), 0);
+    END IF;
   END IF;
   COMMIT AND NO CHAIN NO RELEASE;
   SET o_state = CASE

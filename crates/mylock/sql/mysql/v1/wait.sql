@@ -17,7 +17,7 @@ BEGIN
     FROM mylock_claim WHERE name = p_name AND ticket = p_blocker;
   END IF;
   -- Under READ COMMITTED, a transaction that has only read holds neither row locks nor a snapshot.
-  IF v_bell IS NOT NULL THEN
+  IF v_bell IS NOT NULL AND @mylock_no_get_lock IS NOT TRUE THEN
     -- A doorbell that nobody holds has not rung. Locking its live claim would hold up the release.
     SET v_rung = IF(IS_USED_LOCK(v_bell) IS NULL, FALSE, GET_LOCK(v_bell, 1) AND RELEASE_LOCK(v_bell));
   END IF;
@@ -28,10 +28,14 @@ BEGIN
     SELECT COUNT(*) = 0 INTO v_gone FROM mylock_claim WHERE name = p_name AND ticket = p_blocker LOCK IN SHARE MODE;
   END IF;
   IF v_next AND v_gone THEN
-    SET v_summary = '[0,null,null,null]';
+    SET v_summary = '[0,null,null,null]', v_granted = TRUE;
   ELSE
     CALL mylock_v1_look(p_name, p_after, p_ticket, p_limit, TRUE, v_granted, v_summary);
   END IF;
+  BEGIN
+    DECLARE EXIT HANDLER FOR 1205 SET v_summary = NULL;
+    CALL mylock_v1_secure_look(p_name, p_ticket, v_granted, v_summary);
+  END;
   COMMIT AND NO CHAIN NO RELEASE;
   SELECT CONCAT('[', COALESCE(v_barrier, 'null'), ',',
     IF(CAST(@@global.read_only AS CHAR) IN ('0', 'OFF'), COALESCE(v_summary, 'null'), 'null'), ']') AS reply;

@@ -1,9 +1,10 @@
 //! Is this server safe for locks?
 
+mod schema;
 mod settings;
 mod topology;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use settings::Facts;
 
@@ -12,7 +13,7 @@ use crate::client::Client;
 use crate::config::{Config, MySqlConfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::proto::PATIENCE;
-use crate::store::mysql::{Session, find_any};
+use crate::store::mysql::find_any;
 
 /// What [`doctor`] found.
 #[derive(Clone, Debug)]
@@ -126,6 +127,7 @@ pub async fn doctor(url: &str) -> Result<Report> {
     };
     findings.push(match timed_lock(url).await {
         Ok(detail) => Finding::ok("lock", detail),
+        Err(error) if error.is_paused() => pause(url).await?,
         Err(error) => Finding::failed("lock", &error, "mend what this and the other findings name"),
     });
     Ok(Report { findings })
@@ -134,7 +136,11 @@ pub async fn doctor(url: &str) -> Result<Report> {
 async fn examine(config: &MySqlConfig) -> Result<Vec<Finding>> {
     let mut session = find_any(config, PATIENCE).await?;
     let facts = Facts(session.facts().await?);
-    let mut findings = vec![settings::version(&session), schema(&mut session).await?];
+    let mut findings = vec![
+        settings::version(&session),
+        schema::installation(&mut session).await?,
+        schema::database(&mut session).await?,
+    ];
     match session.check_privileges().await {
         Ok(()) => findings.push(Finding::ok(
             "privileges",
@@ -152,7 +158,7 @@ async fn examine(config: &MySqlConfig) -> Result<Vec<Finding>> {
     }
     findings.extend([
         settings::durability(&facts),
-        settings::read_only(&session),
+        settings::read_only(&session, &facts),
         settings::binlog_format(&session, &facts),
         settings::connections(&facts),
         settings::tls(config, &facts),
@@ -162,55 +168,26 @@ async fn examine(config: &MySqlConfig) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-async fn schema(session: &mut Session) -> Result<Finding> {
-    let settings = match session.settings().await {
-        Ok(settings) => settings,
-        Err(error) if error.is_transient() => return Err(error),
-        Err(error) => {
-            return Ok(Finding::failed(
-                "schema",
-                &error,
-                "check the URL and the grants, then run `mylock init`",
-            ));
+/// Asked after the timed lock, which may have been the call that started the pause.
+async fn pause(url: &str) -> Result<Finding> {
+    let left = match Config::parse(url)? {
+        Config::MySql(config) => {
+            with_deadline(async move || {
+                let mut session = find_any(&config, PATIENCE).await?;
+                let settings = session.settings().await;
+                session.close().await;
+                Ok(settings?.pause_left)
+            })
+            .await?
         }
+        Config::Sqlite(_) => Duration::ZERO,
     };
-    let (missing, mut detail) = (
-        session.missing_objects().await?,
-        format!(
-            "version {}, max_ttl {:?}",
-            settings.version, settings.max_ttl
-        ),
-    );
-    let off_innodb = session.tables_off_innodb().await?;
-    if !off_innodb.is_empty() {
-        detail += &format!("; not InnoDB: {}", off_innodb.join(", "));
-        return Ok(Finding::ok("schema", detail).but(
-            Level::Unsafe,
-            "without row locks and transactions, a lock can have two holders",
-            "run ALTER TABLE ... ENGINE = InnoDB on each",
-        ));
-    }
-    if !missing.is_empty() {
-        detail += &format!("; missing, or not granted: {}", missing.join(", "));
-        return Ok(Finding::ok("schema", detail).but(
-            Level::Unsafe,
-            "some calls fail",
-            "run `mylock init`, and check the grants",
-        ));
-    }
-    if !settings.pause_left.is_zero() {
-        detail += &format!(
-            "; the failover pause lasts for {:.1?} more",
-            settings.pause_left
-        );
-        let fix = "wait; or, if the switch is known to have lost no commit, run `mylock init --skip-pause`";
-        return Ok(Finding::ok("schema", detail).but(
-            Level::Warning,
-            "no new lock is granted until then",
-            fix,
-        ));
-    }
-    Ok(Finding::ok("schema", detail))
+    let detail = format!("the pause after a failover, crash or restore lasts for {left:.1?} more");
+    Ok(Finding::ok("lock", detail).but(
+        Level::Warning,
+        "no new lock is granted until then",
+        "wait; or, if it is known that no commit was lost, run `mylock init --skip-pause`",
+    ))
 }
 
 async fn timed_lock(url: &str) -> Result<String> {

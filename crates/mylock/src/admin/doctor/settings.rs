@@ -67,16 +67,17 @@ pub(super) fn durability(facts: &Facts) -> Finding {
     };
     finding.but(
         Level::Unsafe,
-        "a crash can lose a commit, and with it a grant: the lock then has two holders",
+        "a crash can lose commits: a detached lock or a minimum hold then has two holders, and every restart pauses new locks for max_ttl",
         fix,
     )
 }
 
-pub(super) fn read_only(session: &Session) -> Finding {
+pub(super) fn read_only(session: &Session, facts: &Facts) -> Finding {
+    let finding = Finding::ok("read-only", facts.show(&["read_only", "innodb_read_only"]));
     if !session.read_only {
-        return Finding::ok("read-only", "read_only=OFF");
+        return finding;
     }
-    Finding::ok("read-only", "read_only=ON").but(
+    finding.but(
         Level::Unsafe,
         "no lock is granted here",
         "point the URL at the primary, or list every host in it",

@@ -12,7 +12,7 @@ pub(super) fn describe(facts: &Facts) -> Finding {
     let semisync = ["source", "master"]
         .into_iter()
         .find(|role| facts.is_on(&format!("rpl_semi_sync_{role}_enabled")));
-    if facts.is_on("wsrep_on") {
+    if !facts.get("wsrep_cluster_state_uuid").is_empty() {
         galera(facts)
     } else if !facts.get("group_replication_group_name").is_empty() {
         group_replication(facts)
@@ -21,7 +21,10 @@ pub(super) fn describe(facts: &Facts) -> Finding {
     } else if facts.number("mylock_replicas") + facts.number("slaves_connected") > 0 {
         let fix = "keep replicas read_only, stop the old primary before promoting one, and prefer lease locks";
         found(format!("asynchronous replication: {PAUSE}")).but(Level::Warning, LOSES_DETACHED, fix)
-    } else if facts.is_on("read_only") || facts.is_on("slave_running") {
+    } else if facts.is_on("read_only")
+        || facts.is_on("innodb_read_only")
+        || facts.number("slaves_running") > 0
+    {
         found("a replica, or a server that is read-only")
     } else {
         found(
@@ -37,7 +40,7 @@ fn found(detail: impl Into<String>) -> Finding {
 fn galera(facts: &Facts) -> Finding {
     let settings = facts.show(&["wsrep_cluster_size", "wsrep_cluster_status"]);
     let finding = found(format!(
-        "Galera ({settings}): a failover loses nothing and needs no pause; list the nodes in one order in every URL"
+        "Galera ({settings}): a failover loses nothing and needs no pause; list every node in every URL"
     ));
     let options = facts.get("wsrep_provider_options");
     if options.contains("pc.ignore_sb = true") || options.contains("pc.ignore_quorum = true") {

@@ -213,9 +213,7 @@ impl Engine {
     pub(super) fn why_not_granted(&self) -> Result<()> {
         match self.barrier {
             None => Ok(()),
-            Some(_) => Err(Error::unavailable(
-                "no lock is granted during the pause after a failover; `mylock doctor` tells how long it lasts",
-            )),
+            Some(_) => Err(Error::paused()),
         }
     }
 }

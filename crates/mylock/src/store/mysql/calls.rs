@@ -244,7 +244,7 @@ impl Server {
             hex::encode(last)
         );
         self.session
-            .run(call)
+            .call(call)
             .await?
             .iter()
             .map(|row| Row::decode(row).map_err(malformed))

@@ -10,9 +10,8 @@ fn reply(error: &sqlx::Error) -> Option<&MySqlDatabaseError> {
     error.as_database_error()?.try_downcast_ref()
 }
 
-/// A wait for a row lock that timed out, or a deadlock.
-pub(super) fn is_conflict(error: &sqlx::Error) -> bool {
-    reply(error).is_some_and(|reply| matches!(reply.number(), 1205 | 1213))
+pub(super) fn error_number(error: &sqlx::Error) -> Option<u16> {
+    reply(error).map(MySqlDatabaseError::number)
 }
 
 pub(crate) fn classify(error: &sqlx::Error, place: &str, database: &str) -> Error {
@@ -46,7 +45,7 @@ pub(crate) fn classify(error: &sqlx::Error, place: &str, database: &str) -> Erro
         1049 => (
             ErrorKind::Schema,
             format!(
-                "{place} has no database {database:?}; check the URL, or create it and run `mylock init`"
+                "{place} has no database {database:?}; check the URL, or run `mylock init` to create it"
             ),
         ),
         1054 | 1318 => (
@@ -65,6 +64,12 @@ pub(crate) fn classify(error: &sqlx::Error, place: &str, database: &str) -> Erro
             ErrorKind::AccessDenied,
             format!(
                 "{place}: {said}; `mylock init` needs a privileged account, and `mylock init --print-grants` shows what the rest needs"
+            ),
+        ),
+        1205 => (
+            ErrorKind::Unavailable,
+            format!(
+                "a table lock or an open transaction on {place} blocks mylock's tables; if it is a backup, give mysqldump --single-transaction, or give mylock a database of its own"
             ),
         ),
         1665 => (

@@ -19,8 +19,26 @@ struct Probe<T> {
     outcome: Result<T>,
 }
 
-/// The first host in the URL that can grant.
+/// The first host in the URL that can grant; on Galera, the node that the other clients use.
 pub(crate) async fn find_writer(
+    config: &MySqlConfig,
+    installation: Option<&str>,
+    timeout: Duration,
+) -> Result<Server> {
+    let mut server = best_writer(config, installation, timeout).await?;
+    if config.hosts.len() > 1 && server.other_node.is_some() {
+        // Writes that conflict between nodes can stall a cluster, so later clients must follow.
+        let chosen = tokio::time::timeout(timeout, server.become_chosen_node()).await;
+        chosen.map_err(|_| Error::unanswered())??;
+        if server.other_node.is_some() {
+            server.close().await;
+            return best_writer(config, installation, timeout).await;
+        }
+    }
+    Ok(server)
+}
+
+async fn best_writer(
     config: &MySqlConfig,
     installation: Option<&str>,
     timeout: Duration,
@@ -33,13 +51,16 @@ pub(crate) async fn find_writer(
         }
         session.admit(settings).await
     };
-    let mut servers = survey(config, installation.is_none(), timeout, admit).await?;
+    // The chosen node is the busy one, and must not be given up for being slow.
+    let will_do = |server: &Server| server.other_node.as_ref().is_none_or(String::is_empty);
+    let mut servers = survey(config, installation.is_none(), timeout, admit, will_do).await?;
     // If servers that share no commits both take writes, every client must pick the same: the one
     // that last took over.
     servers.sort_by_key(|server| {
         (
             std::cmp::Reverse(server.settings.ticket_floor),
             server.moved,
+            server.other_node.is_some(),
         )
     });
     for other in servers.split_off(1) {
@@ -53,7 +74,7 @@ pub(crate) async fn find_any(config: &MySqlConfig, timeout: Duration) -> Result<
     let rank = async |session: Session, settings: Result<Settings>| {
         Ok(((session.read_only, settings.is_err()), session))
     };
-    let mut sessions = survey(config, true, timeout, rank).await?;
+    let mut sessions = survey(config, true, timeout, rank, |_| true).await?;
     sessions.sort_by_key(|(rank, _)| *rank);
     for (_, other) in sessions.split_off(1) {
         other.close().await;
@@ -62,11 +83,13 @@ pub(crate) async fn find_any(config: &MySqlConfig, timeout: Duration) -> Result<
 }
 
 /// Asks every host at once. Returns, in the URL's order, what `admit` made of them: at least one.
+/// Once an answer `will_do`, the others have only a little longer.
 async fn survey<T>(
     config: &MySqlConfig,
     must_agree: bool,
     timeout: Duration,
     admit: impl AsyncFn(Session, Result<Settings>) -> Result<T>,
+    will_do: impl Fn(&T) -> bool,
 ) -> Result<Vec<T>> {
     let hosts = 0..config.hosts.len();
     let silence = |host| {
@@ -108,7 +131,7 @@ async fn survey<T>(
     let mut pending: FuturesUnordered<_> = hosts.map(&probe).collect();
     let mut deadline = Instant::now() + timeout;
     while let Ok(Some((host, probe))) = timeout_at(deadline, pending.next()).await {
-        if probe.outcome.is_ok() && probe.installation.is_some() {
+        if probe.outcome.as_ref().is_ok_and(&will_do) && probe.installation.is_some() {
             deadline = deadline.min(Instant::now() + STRAGGLERS);
         }
         probes[host] = probe;

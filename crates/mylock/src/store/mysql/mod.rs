@@ -16,10 +16,14 @@ pub(crate) use errors::classify;
 pub(crate) use hosts::{find_any, find_writer};
 pub(crate) use session::Session;
 use session::{number, text};
+use sqlx::Row;
 
 use super::{check_version, from_micros};
 use crate::config::MySqlConfig;
 use crate::error::{Error, ErrorKind, Result};
+
+/// That of a database whose settings have no such column.
+const FIRST_REVISION: i64 = 1;
 
 pub(crate) fn sql(name: &str) -> &'static str {
     super::statement(include_str!("../../../sql/mysql/statements.sql"), name)
@@ -33,6 +37,8 @@ pub(crate) struct Server {
     pub identity: String,
     /// Whether the settings named another server when this session began.
     pub moved: bool,
+    /// On Galera, the node that all clients are to use, unless it is this one. Empty if none is chosen yet.
+    pub other_node: Option<String>,
     /// Whether the last reply gave reason to expect that `mylock_v1_quick` would refuse.
     eventful: bool,
 }
@@ -40,6 +46,7 @@ pub(crate) struct Server {
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub version: i64,
+    pub revision: i64,
     pub installation: String,
     pub max_ttl: Duration,
     /// Rises with every failover.
@@ -49,18 +56,24 @@ pub(crate) struct Settings {
 
 impl Session {
     pub async fn settings(&mut self) -> Result<Settings> {
-        let rows = self.run(sql("settings")).await?;
-        let row = rows
-            .first()
-            .ok_or_else(|| errors::no_schema(&self.database))?;
-        check_version(number(row, 0)?, number(row, 1)?)?;
-        Ok(Settings {
-            version: number(row, 0)?,
-            installation: text(row, 2)?,
-            max_ttl: from_micros(number(row, 3)?),
-            ticket_floor: number(row, 4)?,
-            pause_left: from_micros(number(row, 5)?),
-        })
+        let settings = self.read_settings().await?;
+        settings.ok_or_else(|| errors::no_schema(&self.database))
+    }
+
+    /// `None` if an installation was interrupted.
+    async fn read_settings(&mut self) -> Result<Option<Settings>> {
+        let Some(row) = self.run(sql("settings")).await?.pop() else {
+            return Ok(None);
+        };
+        check_version(number(&row, 0)?, number(&row, 1)?)?;
+        Ok(Some(Settings {
+            version: number(&row, 0)?,
+            revision: row.try_get_unchecked("revision").unwrap_or(FIRST_REVISION),
+            installation: text(&row, 2)?,
+            max_ttl: from_micros(number(&row, 3)?),
+            ticket_floor: number(&row, 4)?,
+            pause_left: from_micros(number(&row, 5)?),
+        }))
     }
 
     /// The server's variables and status, by their names in lower case.
@@ -81,15 +94,18 @@ impl Session {
         let row = self.one(sql("inspect")).await?;
         let (moved, identity) = (number(&row, 0)? != 0, text(&row, 1)?);
         if moved {
-            self.run(sql("refuse_replica")).await?;
+            self.call(sql("refuse_replica")).await?;
         }
-        Ok(Server {
+        let mut server = Server {
             session: self,
             settings,
             identity,
             moved,
+            other_node: None,
             eventful: false,
-        })
+        };
+        server.read_chosen_node().await?;
+        Ok(server)
     }
 }
 
@@ -108,6 +124,24 @@ impl Server {
 
     pub fn is_galera(&self) -> bool {
         self.identity.starts_with("galera:")
+    }
+
+    async fn read_chosen_node(&mut self) -> Result<()> {
+        if self.is_galera() && self.settings.revision > FIRST_REVISION {
+            let row = self.session.one(sql("galera_node")).await?;
+            self.other_node = (number(&row, 1)? == 0).then_some(text(&row, 0)?);
+        }
+        Ok(())
+    }
+
+    /// Makes this the Galera node for all clients, unless someone has just chosen another.
+    async fn become_chosen_node(&mut self) -> Result<()> {
+        let Some(seen) = &self.other_node else {
+            return Ok(());
+        };
+        let choose = sql("choose_galera_node").replace("{seen}", &hex::encode(seen));
+        self.session.run_unless(choose, &[1205, 1213]).await?;
+        self.read_chosen_node().await
     }
 
     /// Whether three quarters of the server's connections are taken.

@@ -1,16 +1,21 @@
 //! One connection, set up so that the server's global settings make no difference.
 
+use std::time::Duration;
+
 use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, Row};
 use url::Host;
 
-use super::errors::{classify, is_conflict, malformed};
+use super::errors::{classify, error_number, malformed};
 use super::sql;
 use crate::config::{MySqlConfig, Password, SslMode};
 use crate::error::{Error, ErrorKind, Result};
 
 /// In bytes. A batch is sent until it is answered, so one that is too large would block all others.
 const LARGEST_BATCH: i64 = 4 << 20;
+const NO_SUCH_PROCEDURE: u16 = 1305;
+const TRIES_WHILE_MISSING: u32 = 8;
+const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 
 pub(crate) struct Session {
     pub(super) connection: MySqlConnection,
@@ -22,8 +27,8 @@ pub(crate) struct Session {
     pub read_only: bool,
     pub logs_statements: bool,
     max_packet: i64,
-    /// Whether the last statement only lost a conflict over row locks.
-    conflicted: bool,
+    /// The server's number for the error of the last statement.
+    refusal: Option<u16>,
 }
 
 impl Session {
@@ -44,7 +49,7 @@ impl Session {
             read_only: false,
             logs_statements: false,
             max_packet: 0,
-            conflicted: false,
+            refusal: None,
         };
         let row = session.one(sql("session")).await?;
         (session.version, session.database) = (text(&row, 0)?, text(&row, 1)?);
@@ -110,18 +115,49 @@ impl Session {
         let rows = sqlx::raw_sql(AssertSqlSafe(statements.into()))
             .fetch_all(&mut self.connection)
             .await;
-        self.conflicted = rows.as_ref().is_err_and(is_conflict);
+        self.refusal = rows.as_ref().err().and_then(error_number);
         rows.map_err(|error| self.explain(&error))
+    }
+
+    /// As [`run`](Self::run), but returns the error's number if it is one of `expected`.
+    pub(super) async fn run_unless(
+        &mut self,
+        statements: impl Into<String>,
+        expected: &[u16],
+    ) -> Result<Option<u16>> {
+        match self.run(statements).await {
+            Err(error) => self
+                .refusal
+                .filter(|number| expected.contains(number))
+                .map(Some)
+                .ok_or(error),
+            Ok(_) => Ok(None),
+        }
+    }
+
+    /// Calls a procedure, and rides out the moment in which a DROP and a CREATE leave it missing.
+    pub(super) async fn call(&mut self, call: impl Into<String>) -> Result<Vec<MySqlRow>> {
+        let call = call.into();
+        for _ in 0..TRIES_WHILE_MISSING {
+            match self.run(&*call).await {
+                Err(_) if self.refusal == Some(NO_SUCH_PROCEDURE) => {
+                    tokio::time::sleep(BETWEEN_TRIES).await
+                }
+                rows => return rows,
+            }
+        }
+        self.run(call).await
     }
 
     /// After a conflict, makes the session as good as a new one. Conflicts come with overload,
     /// which a new login for each would make worse.
     pub async fn recover(&mut self) -> bool {
-        self.conflicted && self.run(sql("recover")).await.is_ok()
+        // A wait for a lock that timed out, or a deadlock.
+        matches!(self.refusal, Some(1205 | 1213)) && self.run(sql("recover")).await.is_ok()
     }
 
     pub(super) async fn one(&mut self, statements: impl Into<String>) -> Result<MySqlRow> {
-        self.run(statements)
+        self.call(statements)
             .await?
             .pop()
             .ok_or_else(|| malformed("no row"))
@@ -150,7 +186,6 @@ async fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOption
     let read = |option, path| config.files.read(option, path);
     let mut options = MySqlConnectOptions::new()
         .username(&config.user)
-        .database(&config.database)
         .set_names(false)
         .timezone(None)
         .pipes_as_concat(false)
@@ -163,6 +198,9 @@ async fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOption
             SslMode::VerifyCa => MySqlSslMode::VerifyCa,
             SslMode::VerifyIdentity => MySqlSslMode::VerifyIdentity,
         });
+    if !config.database.is_empty() {
+        options = options.database(&config.database);
+    }
     if let Some(address) = config.hosts.get(host) {
         let name = match &address.host {
             Host::Ipv6(ip) => ip.to_string(),

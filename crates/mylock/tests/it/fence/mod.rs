@@ -3,6 +3,8 @@
 mod begin;
 mod ending;
 mod frozen;
+mod isolation;
+mod refusal;
 
 use mylock::{ClaimState, ErrorKind};
 use mylock_testkit::{Database, Store, all_servers, eventually, on_stores};
@@ -21,7 +23,6 @@ all_servers! {
     g4_a_broken_lock_is_refused_but_an_open_fence_outlasts_the_break,
     an_open_fence_delays_only_its_own_name,
     a_fence_needs_a_transaction_and_keeps_its_earlier_work,
-    under_serializable_a_late_fence_holds_up_the_renewals_of_its_lock,
 }
 on_stores!([mariadb] g4_snapshot_isolation_gives_the_same_refusal);
 on_stores!([sqlite] the_embedded_store_has_no_fence);
@@ -112,8 +113,8 @@ async fn g4_only_a_current_holder_passes_and_a_failure_rolls_back(store: Store) 
         for (name, token) in wrong.into_iter().chain([("free", u64::MAX >> 1)]) {
             let late = format!("BEGIN; {ADD_ONE}; CALL mylock_fence('{name}', {token})");
             sql.refuses(&late, NOT_HELD).await;
-            assert!(!sql.is_in_transaction().await);
-            assert_eq!(sql.number(READ).await, 0);
+            sql.assert_cannot_write().await;
+            assert_eq!(sql.number(&format!("ROLLBACK; {READ}")).await, 0);
         }
         // This would wait for a gap lock that the last refusal had left behind.
         let token = other.acquire("free").await.unwrap();
@@ -165,7 +166,7 @@ async fn g4_snapshot_isolation_gives_the_same_refusal(store: Store) {
     assert!(other.release("a", token).await);
     sql.refuses(&format!("CALL mylock_fence('a', {token})"), NOT_HELD)
         .await;
-    assert!(!sql.is_in_transaction().await);
+    sql.assert_cannot_write().await;
 }
 
 async fn g4_one_fence_pins_every_name_and_every_reader_has_its_own(store: Store) {
@@ -303,26 +304,6 @@ async fn a_fence_needs_a_transaction_and_keeps_its_earlier_work(store: Store) {
     sql.run("COMMIT").await;
     assert_eq!(site.number(READ).await, 1);
     assert!(other.acquire("a").await.is_some());
-}
-
-/// The limit that docs/sql.md states.
-async fn under_serializable_a_late_fence_holds_up_the_renewals_of_its_lock(store: Store) {
-    let site = site_with_tally(store).await;
-    let (mut sql, mut other) = (
-        session_at(&site, "SERIALIZABLE").await,
-        Session::open(&site).await,
-    );
-    let token = sql.acquire("a").await.unwrap();
-    sql.fence("a", token).await;
-    assert!(other.renew("a", token).await);
-
-    sql.run(&format!("BEGIN; {READ}; CALL mylock_fence('a', {token})"))
-        .await;
-    let renew = format!("SET innodb_lock_wait_timeout = 1; CALL mylock_renew('a', {token}, 600)");
-    let error = other.try_run(&renew).await.unwrap_err();
-    assert!(error.to_string().contains("Lock wait timeout"), "{error}");
-    sql.run("COMMIT").await;
-    assert!(other.renew("a", token).await);
 }
 
 async fn the_embedded_store_has_no_fence(store: Store) {

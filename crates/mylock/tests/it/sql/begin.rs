@@ -20,7 +20,7 @@ async fn commit_rollback_and_disconnection_each_pass_the_lock_on(store: Store) {
     holder.begin("a").await;
     for ending in ["COMMIT", "ROLLBACK", "KILL CONNECTION_ID()"] {
         holder.run(ADD_ONE).await;
-        let wait = "CALL mylock_begin('a', 'next', 50)";
+        let wait = "SET autocommit = 0; CALL mylock_begin('a', 'next', 50)";
         let next = Session::open(&site).await.enqueue(&site, "a", wait).await;
         next.assert_keeps_waiting().await;
         let ended = holder.try_run(ending).await;
@@ -42,7 +42,7 @@ async fn g1_an_open_transaction_outlasts_its_lease_and_delays_no_other_name(stor
         let setting = format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}");
         holder.run(&setting).await;
         let token = holder.begin("b").await;
-        site.until_expired("b").await;
+        site.until_lease_has_expired("b").await;
         other.run("CALL mylock_sweep()").await;
         assert_eq!(other.acquire("b").await, None);
         for name in ["a", "b ", "c"] {
@@ -66,10 +66,10 @@ async fn g5_a_slow_server_does_not_cost_a_caller_its_grant(store: Store) {
     brake
         .run(&format!("{trigger} {ADD_ONE}; LOCK TABLES tally WRITE"))
         .await;
-    let call = "CALL mylock_begin('a', 'slow', 0)";
+    let call = "SET autocommit = 0; CALL mylock_begin('a', 'slow', 0)";
     let slow = Session::open(&site).await.enqueue(&site, "a", call).await;
     let granted = site.tokens("a").await[0];
-    site.until_expired("a").await;
+    site.until_lease_has_expired("a").await;
     assert_eq!(other.acquire("a").await, None);
     assert!(slow.is_waiting());
     brake.run("UNLOCK TABLES").await;
@@ -83,7 +83,7 @@ async fn g1_a_claim_that_is_cleared_before_its_pin_queues_again(store: Store) {
     let site = Site::new(store).await;
     let mut other = Session::open(&site).await;
     let token = other.acquire("a").await.unwrap();
-    let wait = "CALL mylock_begin('a', 'slow', 50)";
+    let wait = "SET autocommit = 0; CALL mylock_begin('a', 'slow', 50)";
     let slow = Session::open(&site).await.enqueue(&site, "a", wait).await;
     let place = site.tokens("a").await[1];
     // The row lock stops the caller between its grant and its pin.
@@ -93,7 +93,7 @@ async fn g1_a_claim_that_is_cleared_before_its_pin_queues_again(store: Store) {
         .run(&format!("BEGIN; SELECT 1 {row} FOR UPDATE"))
         .await;
     assert!(other.release("a", token).await);
-    site.until_expired("a").await;
+    site.until_lease_has_expired("a").await;
     clearer.run(&format!("DELETE {row}; COMMIT")).await;
 
     let (answer, _open) = slow.granted().await;

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod begin;
+mod callers;
 mod compat;
 pub mod session;
 mod settings;
@@ -136,7 +137,10 @@ async fn the_view_shows_what_the_library_lists(store: Store) {
     site.execute("CALL mylock_acquire('c', 'h', -1, 0); CALL mylock_acquire('d', 'h', 0.001, 0)")
         .await;
     let mut pin = Session::open(&site).await;
-    pin.begin("e").await;
+    let token = pin.acquire("e").await.unwrap();
+    pin.fence("e", token).await;
+    site.execute(&format!("CALL mylock_renew('e', {token}, 0.001)"))
+        .await;
     site.until_expired("e").await;
     site.execute("CALL mylock_sweep()").await;
 
@@ -203,7 +207,7 @@ async fn g8_a_pause_is_an_error_and_never_busy(store: Store) {
     for call in [
         "CALL mylock_acquire('a', 'h', 1, 0)",
         "CALL mylock_acquire('a', 'h', 1, 0.1)",
-        "CALL mylock_begin('a', 'h', 0)",
+        "SET autocommit = 0; CALL mylock_begin('a', 'h', 0)",
         "CALL acquire_lock('a', 'h', @success)",
     ] {
         assert!(sql.refuses(call, UNAVAILABLE).await.contains("pause"));
@@ -239,8 +243,8 @@ async fn one_off_names_leave_no_rows_behind(store: Store) {
     for n in 0..30 {
         sql.run(&format!(
             "CALL mylock_acquire('forgotten/{n}', 'h', 1, 0);
-            CALL mylock_begin('committed/{n}', 'h', 0); COMMIT;
-            CALL mylock_begin('undone/{n}', 'h', 0); ROLLBACK"
+            SET autocommit = 0; CALL mylock_begin('committed/{n}', 'h', 0); COMMIT;
+            CALL mylock_begin('undone/{n}', 'h', 0); ROLLBACK; SET autocommit = 1"
         ))
         .await;
     }

@@ -78,7 +78,7 @@ impl Session {
 
     /// Waits for a transaction lock.
     pub async fn begin(&mut self, name: &str) -> u64 {
-        let call = format!("CALL mylock_begin('{name}', 'sql', 50)");
+        let call = format!("SET autocommit = 0; CALL mylock_begin('{name}', 'sql', 50)");
         self.number(&call).await
     }
 
@@ -99,6 +99,12 @@ impl Session {
 
     pub async fn is_in_transaction(&mut self) -> bool {
         self.try_run("SET TRANSACTION READ WRITE").await.is_err()
+    }
+
+    /// Asserts that it is in the transaction that a refused fence leaves.
+    pub async fn assert_cannot_write(&mut self) {
+        let error = self.try_run(ADD_ONE).await.expect_err("a write");
+        assert!(error.to_string().contains("READ ONLY"), "{error}");
     }
 
     pub async fn id(&mut self) -> u64 {

@@ -65,7 +65,11 @@ async fn use_every_call(site: &Site) {
     let mut sql = Session::open(site).await;
     sql.run("CALL mylock_acquire('a', 'h', 0.05, 0)").await;
     let token = sql.number("CALL mylock_acquire('a', 'h', 600, 50)").await;
-    assert_eq!(sql.value("CALL mylock_begin('a', 'h', 0.02)").await, None);
+    assert_eq!(
+        sql.value("SET autocommit = 0; CALL mylock_begin('a', 'h', 0.02)")
+            .await,
+        None
+    );
     assert!(sql.renew("a", token).await);
     sql.fence("a", token).await;
     sql.run(&format!("{ADD_ONE}; {COMMIT}")).await;
@@ -98,7 +102,7 @@ async fn no_call_changes_the_isolation_of_the_callers_next_transaction(store: St
         "CALL mylock_renew('a', 1, 1); BEGIN",
         "CALL mylock_release('a', 1); BEGIN",
         "CALL mylock_sweep(); BEGIN",
-        "CALL mylock_begin('b', 'h', 0)",
+        "SET autocommit = 0; CALL mylock_begin('b', 'h', 0)",
     ] {
         sql.run(opening).await;
         let before = sql.number(READ).await;

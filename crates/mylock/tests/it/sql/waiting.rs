@@ -42,7 +42,7 @@ async fn g7_a_wait_that_runs_out_is_busy_and_leaves_no_claim(store: Store) {
     let token = sql.acquire("a").await.unwrap();
     for call in [
         "CALL mylock_acquire('a', 'h', 1, 0.25)",
-        "CALL mylock_begin('a', 'h', 0.25)",
+        "SET autocommit = 0; CALL mylock_begin('a', 'h', 0.25)",
     ] {
         let started = Instant::now();
         assert_eq!(sql.value(call).await, None);
@@ -58,7 +58,12 @@ async fn g7_a_killed_query_loses_its_place_and_is_never_granted(store: Store) {
     let client = site.client().await;
     let guard = client.mutex("a").lock().await.unwrap();
     let mut waiters = Vec::new();
-    for call in [WAIT, "CALL mylock_begin('a', 'waiter', 50)"].repeat(3) {
+    for call in [
+        WAIT,
+        "SET autocommit = 0; CALL mylock_begin('a', 'waiter', 50)",
+    ]
+    .repeat(3)
+    {
         let mut sql = Session::open(&site).await;
         waiters.push((sql.id().await, sql.enqueue(&site, "a", call).await));
     }
@@ -83,7 +88,7 @@ async fn g6_a_waiter_that_disconnects_keeps_the_lock_for_its_ttl_at_most(store: 
     let guard = client.mutex("a").lock().await.unwrap();
     for call in [
         "CALL mylock_acquire('a', 'h', 1, 3600)",
-        "CALL mylock_begin('a', 'h', 3600)",
+        "SET autocommit = 0; CALL mylock_begin('a', 'h', 3600)",
     ] {
         drop(Session::open(&site).await.enqueue(&site, "a", call).await);
     }

@@ -113,6 +113,14 @@ impl Site {
         eventually(&format!("the first claim on {name:?} expires"), expired).await;
     }
 
+    /// By the view, which cannot tell that a transaction still holds the lock.
+    pub async fn until_lease_has_expired(&self, name: &str) {
+        let query = format!(
+            "SELECT COUNT(*) FROM mylock_locks WHERE name = '{name}' AND state = 'expired'"
+        );
+        eventually("the lease expires", async || self.number(&query).await > 0).await;
+    }
+
     /// Runs `sql` in a transaction that stays open, with its row locks, until this is dropped.
     pub async fn open_transaction(&self, sql: &str) -> MySqlConnection {
         let mut connection = self.connect().await;

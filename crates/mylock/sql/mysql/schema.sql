@@ -1,0 +1,105 @@
+-- Statements that install, examine and remove the schema. Each starts at a line with its name.
+
+-- name: database_exists
+SELECT COUNT(*) FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = CONVERT(X'{name}' USING utf8mb4);
+
+-- name: create_database
+CREATE DATABASE IF NOT EXISTS {name};
+
+-- name: galera_provider
+SHOW GLOBAL VARIABLES WHERE Variable_name = 'wsrep_provider' AND Value NOT IN ('', 'none');
+
+-- name: install_lock
+SELECT GET_LOCK(CONCAT('mylock:init:', CRC32(DATABASE())), 60);
+
+-- name: procedures
+-- The text is NULL for an account that may not see it.
+SELECT LOWER(ROUTINE_NAME), ROUTINE_COMMENT, ROUTINE_DEFINITION,
+  SECURITY_TYPE = 'INVOKER' AND SQL_MODE = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'
+FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE'
+  AND (LOWER(ROUTINE_NAME) LIKE 'mylock%' OR LOWER(ROUTINE_NAME) IN ('acquire_lock', 'release_lock'));
+
+-- name: parts
+-- Each table with its engine, column with its type, and key with its columns; and the view with its text.
+SELECT TABLE_NAME, ENGINE FROM information_schema.TABLES
+WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%' AND TABLE_TYPE <> 'VIEW';
+SELECT CONCAT(TABLE_NAME, '.', COLUMN_NAME), IF(DATA_TYPE LIKE 'var%', COLUMN_TYPE, DATA_TYPE)
+FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%';
+SELECT CONCAT(TABLE_NAME, '.', INDEX_NAME), GROUP_CONCAT(COLUMN_NAME ORDER BY SEQ_IN_INDEX SEPARATOR ', ')
+FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%'
+GROUP BY TABLE_NAME, INDEX_NAME;
+SELECT TABLE_NAME, VIEW_DEFINITION FROM information_schema.VIEWS
+WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'mylock_locks';
+
+-- name: flavour
+-- Not by VERSION(), which can be set to anything.
+SELECT FALSE /*M! OR TRUE */;
+
+-- name: other_tables
+SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME NOT IN
+  ('mylock_settings', 'mylock_lease', 'mylock_claim', 'mylock_break', 'mylock_counter', 'mylock_locks')
+ORDER BY 1 LIMIT 1;
+
+-- name: count_slots
+SELECT COUNT(*) FROM mylock_counter;
+
+-- name: count_claims
+SELECT COUNT(*) FROM mylock_claim;
+
+-- name: raise_revision
+-- Settings that say nothing of the server come from an upgrade, which needs no pause. But if the
+-- procedures that read them are there already, they come from an older dump.
+UPDATE mylock_settings SET revision = GREATEST(revision, {revision}),
+  checked_at = IF(checked_at = 0 AND NOT EXISTS (SELECT 1 FROM information_schema.ROUTINES
+    WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = 'mylock_v1_examine'), UNIX_TIMESTAMP(), checked_at)
+WHERE id = 1;
+
+-- name: connection_id
+SELECT CONNECTION_ID();
+
+-- name: hold_procedure
+-- This keeps the procedure's metadata lock. A call takes that only if its session has no cached copy.
+START TRANSACTION;
+SHOW CREATE PROCEDURE {name};
+
+-- name: is_queued
+SELECT COUNT(*) FROM information_schema.PROCESSLIST
+WHERE ID = {id} AND DB = DATABASE() AND STATE LIKE 'Waiting for%metadata lock';
+
+-- name: lock_tables
+LOCK TABLES mylock_settings WRITE, mylock_lease WRITE, mylock_claim WRITE, mylock_break WRITE, mylock_counter WRITE;
+
+-- name: drop_tables
+DROP TABLE IF EXISTS mylock_settings, mylock_lease, mylock_claim, mylock_break, mylock_counter;
+UNLOCK TABLES;
+DROP VIEW IF EXISTS mylock_locks;
+
+-- name: script_run
+PREPARE mylock_probe FROM @mylock_fact;
+EXECUTE mylock_probe;
+DEALLOCATE PREPARE mylock_probe;
+
+-- name: script_add_column
+SET @mylock_fact = IF(EXISTS (SELECT 1 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE()
+    AND TABLE_NAME = 'mylock_settings' AND COLUMN_NAME = '{name}'), 'DO 0',
+  'ALTER TABLE mylock_settings ADD COLUMN {definition}');
+
+-- name: script_refuse_newer
+SET @mylock_fact = IF(EXISTS (SELECT 1 FROM mylock_settings WHERE id = 1 AND (schema_version > 1 OR revision > {revision})),
+  'CALL mylock_v1_fail(78, ''a newer mylock has installed this schema; print the script with that one'')', 'DO 0');
+
+-- name: script_refuse_changed
+-- A script cannot replace a procedure on MySQL without failing its callers.
+SET @mylock_fact = IF(/*M! FALSE AND */ EXISTS (SELECT 1 FROM information_schema.ROUTINES
+    WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME IN ({names}) AND ROUTINE_COMMENT NOT IN ({marks})),
+  'CALL mylock_v1_fail(78, ''procedures of another revision are installed; on MySQL, upgrade them with `mylock init`'')',
+  'DO 0');
+
+-- name: script_refuse_foreign
+-- Stops here if the database has an acquire_lock or release_lock that is not mylock's.
+SET @mylock_fact = IF(
+  EXISTS (SELECT 1 FROM information_schema.ROUTINES
+    WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE'
+      AND LOWER(ROUTINE_NAME) IN ('acquire_lock', 'release_lock') AND ROUTINE_COMMENT <> 'mylock'),
+  'CALL mylock_v1_fail(78, ''acquire_lock or release_lock exists already; drain the old lock table first, then add --replace'')',
+  'DO 0');

@@ -1,0 +1,9 @@
+-- Rolls the caller's transaction back, and opens one in which it cannot write: many clients go on
+-- after an error (G4). The savepoint tells mylock_v1_enter that it may end this one.
+CREATE PROCEDURE mylock_v1_forbid_writes()
+SQL SECURITY INVOKER
+BEGIN
+  ROLLBACK AND NO CHAIN NO RELEASE;
+  START TRANSACTION READ ONLY;
+  SAVEPOINT mylock_refused;
+END

@@ -1,0 +1,28 @@
+-- Acts on a change that mylock_v1_examine has found, and makes the settings describe this server.
+-- The caller has locked the settings row.
+CREATE PROCEDURE mylock_v1_record(p_change VARCHAR(16) CHARACTER SET ascii)
+SQL SECURITY INVOKER
+BEGIN
+  DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+  DECLARE v_created, v_last_created BIGINT;
+  CALL mylock_v1_creation_times(v_created, v_last_created);
+  -- Where the time of a loss is known, the pause counts from then, and may be over already.
+  CASE p_change
+    WHEN 'moved' THEN CALL mylock_v1_start_pause(v_now, NULL);
+    WHEN 'restarted' THEN CALL mylock_v1_start_pause((GREATEST(@mylock_started, v_last_created) + 1) * 1000000, NULL);
+    WHEN 'reloaded' THEN CALL mylock_v1_start_pause((v_last_created + 1) * 1000000, NULL);
+    -- Until this very record is on disk, a crash would leave no sign that the server was not durable.
+    WHEN 'weakened' THEN CALL mylock_v1_start_pause(v_now, LEAST(@@global.innodb_flush_log_at_timeout, 60) * 1000000 + 1100000);
+    WHEN 'orphans' THEN
+      -- A claim that was made between two tables of a dump has lost its lease. An ended one lets it be cleared.
+      INSERT INTO mylock_lease (id, kind, holder, ttl, expires_at, seq)
+      SELECT DISTINCT c.lease_id, 'lease', 'unknown', 0, v_now, -1
+      FROM mylock_claim AS c LEFT JOIN mylock_lease AS l ON l.id = c.lease_id WHERE l.id IS NULL;
+    ELSE BEGIN END;
+  END CASE;
+  UPDATE mylock_settings SET
+    orphans = p_change <> 'orphans' AND (orphans OR p_change IN ('moved', 'restarted', 'reloaded')),
+    server = @mylock_server, node = @mylock_node, checked_at = v_now DIV 1000000,
+    started = @mylock_started, durable = @mylock_durable, tables_created = v_created
+  WHERE id = 1;
+END

@@ -1,0 +1,69 @@
+//! Whether the database has this version's schema, and has it to itself.
+
+use super::{Finding, Level};
+use crate::error::Result;
+use crate::store::mysql::Session;
+use crate::store::mysql::schema::REVISION;
+
+pub(super) async fn installation(session: &mut Session) -> Result<Finding> {
+    let settings = match session.settings().await {
+        Ok(settings) => settings,
+        Err(error) if error.is_transient() => return Err(error),
+        Err(error) => {
+            let fix = "check the URL and the grants, then run `mylock init`";
+            return Ok(Finding::failed("schema", &error, fix));
+        }
+    };
+    let mut detail = format!(
+        "version {}, revision {}, max_ttl {:?}",
+        settings.version, settings.revision, settings.max_ttl
+    );
+    if settings.revision > REVISION {
+        return Ok(Finding::ok("schema", detail).but(
+            Level::Warning,
+            "a newer mylock has installed it, so this one cannot tell whether it is whole",
+            "run the newer `mylock doctor`",
+        ));
+    }
+    let differences = session.differences().await?;
+    let faults = [
+        ("not InnoDB", &differences.off_innodb),
+        ("changed", &differences.changed),
+        ("missing, or not granted", &differences.missing),
+    ];
+    let faults: Vec<_> = faults
+        .iter()
+        .filter(|(_, names)| !names.is_empty())
+        .collect();
+    for (label, names) in &faults {
+        detail += &format!("; {label}: {}", names.join(", "));
+    }
+    if differences.unread {
+        detail +=
+            "; this account may not read the definitions, so only their checksums were compared";
+    }
+    let finding = Finding::ok("schema", detail);
+    if faults.is_empty() {
+        return Ok(finding);
+    }
+    Ok(finding.but(
+        Level::Unsafe,
+        "calls can fail, or a lock can have two holders",
+        "run `mylock init`, and check the grants. Undo a change to a table yourself, with ALTER TABLE",
+    ))
+}
+
+pub(super) async fn database(session: &mut Session) -> Result<Finding> {
+    let other = session.other_table().await?;
+    let name = &session.database;
+    let Some(other) = other else {
+        let detail = format!("{name:?} has only mylock's tables, as far as this account can see");
+        return Ok(Finding::ok("database", detail));
+    };
+    let detail = format!("{name:?} is shared with other tables, such as {other:?}");
+    Ok(Finding::ok("database", detail).but(
+        Level::Warning,
+        "a plain mysqldump of it locks mylock's tables too, and a long one costs every holder its lock",
+        "give mylock a database of its own, or give mysqldump --single-transaction",
+    ))
+}

@@ -1,0 +1,147 @@
+//! What a database has installed, and how that differs from this version's schema.
+
+use std::collections::HashMap;
+
+use super::definitions::{self, COMPAT, COMPAT_COMMENT, INTERNAL, PUBLIC, Procedure, VIEW_NAME};
+use super::sql;
+use crate::error::Result;
+use crate::store::mysql::Session;
+use crate::store::mysql::calls::SLOTS;
+use crate::store::mysql::session::{number, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Missing,
+    Changed,
+    /// This account may not read its text, and nothing else shows a change.
+    Unreadable,
+    Same,
+}
+
+struct Stored {
+    comment: String,
+    body: String,
+    /// Whether it runs with its caller's privileges, under our `sql_mode`.
+    as_created: bool,
+}
+
+pub(super) struct Catalog {
+    pub mariadb: bool,
+    procedures: HashMap<String, Stored>,
+    parts: HashMap<String, String>,
+    pub has_every_slot: bool,
+}
+
+/// The names of what is not as this version would install it.
+#[derive(Debug, Default)]
+pub(crate) struct Differences {
+    /// Or not granted to this account.
+    pub missing: Vec<String>,
+    pub changed: Vec<String>,
+    pub off_innodb: Vec<String>,
+    /// Whether this account was kept from reading some procedure's text.
+    pub unread: bool,
+}
+
+impl Catalog {
+    pub async fn read(session: &mut Session) -> Result<Self> {
+        let (mut procedures, mut parts) = (HashMap::new(), HashMap::new());
+        for row in session.run(sql("procedures")).await? {
+            let stored = Stored {
+                comment: text(&row, 1)?,
+                body: text(&row, 2)?,
+                as_created: number(&row, 3)? != 0,
+            };
+            procedures.insert(text(&row, 0)?, stored);
+        }
+        for row in session.run(sql("parts")).await? {
+            parts.insert(text(&row, 0)?, text(&row, 1)?.to_lowercase());
+        }
+        Ok(Self {
+            mariadb: number(&session.one(sql("flavour")).await?, 0)? != 0,
+            has_every_slot: parts.contains_key("mylock_counter")
+                && number(&session.one(sql("count_slots")).await?, 0)? >= SLOTS.into(),
+            procedures,
+            parts,
+        })
+    }
+
+    /// Whether it has this table, column or key.
+    pub fn has(&self, part: &str) -> bool {
+        self.parts.contains_key(part)
+    }
+
+    pub fn procedure_names(&self) -> impl Iterator<Item = &str> {
+        self.procedures.keys().map(String::as_str)
+    }
+
+    /// Whether one of the [`COMPAT`] procedures is mylock's, if it is there at all.
+    pub fn is_ours(&self, procedure: &Procedure) -> Option<bool> {
+        Some(self.procedures.get(procedure.name)?.comment == COMPAT_COMMENT)
+    }
+
+    pub fn procedure(&self, procedure: &Procedure) -> State {
+        match self.procedures.get(procedure.name) {
+            None => State::Missing,
+            Some(stored) if stored.comment != procedure.comment() || !stored.as_created => {
+                State::Changed
+            }
+            Some(stored) if stored.body.is_empty() => State::Unreadable,
+            Some(stored) if procedure.has_body(&stored.body, self.mariadb) => State::Same,
+            Some(_) => State::Changed,
+        }
+    }
+
+    pub fn view(&self) -> State {
+        match self.parts.get(VIEW_NAME) {
+            None => State::Missing,
+            Some(text) if text.is_empty() => State::Unreadable,
+            Some(text) if text.contains(&definitions::view_mark()) => State::Same,
+            Some(_) => State::Changed,
+        }
+    }
+
+    fn differences(&self) -> Differences {
+        let mut differences = Differences::default();
+        let mut note = |name: &str, state| match state {
+            State::Missing => differences.missing.push(name.to_owned()),
+            State::Changed => differences.changed.push(name.to_owned()),
+            State::Unreadable => differences.unread = true,
+            State::Same => {}
+        };
+        let compat = COMPAT.iter().filter(|it| self.is_ours(it) == Some(true));
+        for procedure in PUBLIC.iter().chain(compat).chain(INTERNAL) {
+            note(procedure.name, self.procedure(procedure));
+        }
+        note(VIEW_NAME, self.view());
+        for part in definitions::parts() {
+            let table = part.name.split_once('.').map(|(table, _)| table);
+            match self.parts.get(&part.name) {
+                None if table.is_some_and(|table| !self.has(table)) => {}
+                None => note(&part.name, State::Missing),
+                Some(shape) if *shape == part.shape => {}
+                Some(_) if table.is_none() => differences.off_innodb.push(part.name),
+                Some(shape) => note(
+                    &format!("{} ({shape}, not {})", part.name, part.shape),
+                    State::Changed,
+                ),
+            }
+        }
+        if self.has("mylock_counter") && !self.has_every_slot {
+            note("rows of mylock_counter", State::Missing);
+        }
+        differences
+    }
+}
+
+impl Session {
+    pub async fn differences(&mut self) -> Result<Differences> {
+        Ok(Catalog::read(self).await?.differences())
+    }
+
+    /// A table in the database that is not mylock's, if this account can see one.
+    pub async fn other_table(&mut self) -> Result<Option<String>> {
+        let rows = self.run(sql("other_tables")).await?;
+        rows.first().map(|row| text(row, 0)).transpose()
+    }
+}

@@ -1,0 +1,184 @@
+//! The objects that this version installs, read from their SQL files.
+
+/// Raise this in each release that changes any of them.
+pub(crate) const REVISION: i64 = 2;
+
+pub(super) const SESSION: &str = include_str!("../../../../sql/mysql/session.sql");
+pub(super) const TABLES: &str = include_str!("../../../../sql/mysql/tables.sql");
+const VIEW: &str = include_str!("../../../../sql/mysql/view.sql");
+pub(super) const VIEW_NAME: &str = "mylock_locks";
+
+/// The tables that say who holds what. An empty one cannot stand in for a lost one.
+pub(super) const LOCK_TABLES: [&str; 2] = ["mylock_lease", "mylock_claim"];
+
+pub(super) struct Procedure {
+    pub name: &'static str,
+    source: &'static str,
+}
+
+macro_rules! procedures {
+    ($prefix:literal, $folder:literal: $($name:literal)*) => {
+        &[$(Procedure {
+            name: concat!($prefix, $name),
+            source: include_str!(concat!("../../../../sql/mysql/", $folder, "/", $name, ".sql")),
+        }),*]
+    };
+}
+
+pub(super) const INTERNAL_PREFIX: &str = "mylock_v1_";
+/// Each comes after those that it calls, so that clients can run at any step of an upgrade. One
+/// whose arguments change needs a new name.
+pub(super) const INTERNAL: &[Procedure] = procedures!("mylock_v1_", "v1":
+    "fail" "describe_server" "creation_times" "refuse_replica" "start_pause" "record" "examine" "start"
+    "inspect" "configure" "new_lease" "look" "secure_look" "drop" "end_lease" "clear" "admit" "sweep"
+    "tidy" "open" "release_claims" "add_claims" "find_claims" "answer_asks" "tell_breaks" "call"
+    "quick" "wait" "retire" "amend" "list" "refuse_savepoint" "enter" "has_worked" "forbid_writes"
+    "find_uncommitted" "fence" "check_text" "check_claim" "check_request" "take_step" "take");
+pub(super) const PUBLIC: &[Procedure] =
+    procedures!("mylock_", "public": "acquire" "renew" "release" "begin" "fence" "sweep");
+pub(super) const COMPAT: &[Procedure] = procedures!("", "compat": "acquire_lock" "release_lock");
+/// Marks the [`COMPAT`] procedures as ours, to every release.
+pub(super) const COMPAT_COMMENT: &str = "mylock";
+
+const END_OF_HEADER: &str = "SQL SECURITY INVOKER";
+
+impl Procedure {
+    pub fn is_compat(&self) -> bool {
+        !self.name.starts_with("mylock_")
+    }
+
+    /// Tells which text is installed, even to an account that may not read it.
+    pub fn comment(&self) -> String {
+        if self.is_compat() {
+            COMPAT_COMMENT.to_owned()
+        } else {
+            mark(self.source)
+        }
+    }
+
+    pub fn create(&self) -> String {
+        let header = format!("{END_OF_HEADER} COMMENT '{}'", self.comment());
+        self.source.trim_end().replacen(END_OF_HEADER, &header, 1)
+    }
+
+    /// Whether a server would store its body as `stored`.
+    pub fn has_body(&self, stored: &str, mariadb: bool) -> bool {
+        let (_, body) = self.source.split_once(END_OF_HEADER).unwrap_or_default();
+        let own = if mariadb { "/*M!" } else { "/*!80000" };
+        let resolve = |sql: &str| -> String {
+            let pieces = sql.split("*/").map(|piece| piece.replace(own, ""));
+            let code = |piece: String| piece.split("/*").next().map(str::to_owned);
+            pieces.filter_map(code).collect()
+        };
+        essence(&resolve(body)) == essence(&resolve(stored))
+    }
+}
+
+/// SQL without what servers, clients and dumps each keep in their own way: comments, spaces and quoting.
+fn essence(sql: &str) -> String {
+    let sql = sql.replace("\\r", "").replace("\\n", "\n");
+    let code = sql
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("--"));
+    code.flat_map(str::chars)
+        .filter(|letter| !letter.is_whitespace() && *letter != '\'')
+        .collect()
+}
+
+fn mark(source: &str) -> String {
+    format!("mylock {:08x}", crc32fast::hash(essence(source).as_bytes()))
+}
+
+pub(super) fn view_mark() -> String {
+    mark(VIEW)
+}
+
+pub(super) fn create_view() -> String {
+    VIEW.replace("{mark}", &view_mark())
+}
+
+/// A table, column or key.
+pub(super) struct Part {
+    /// `table`, `table.column` or `table.key`.
+    pub name: String,
+    /// Its engine, its type or its columns, as `information_schema` has them.
+    pub shape: String,
+    /// For a setting that an upgrade can add, its name and definition.
+    pub addable: Option<(&'static str, &'static str)>,
+}
+
+pub(super) fn parts() -> Vec<Part> {
+    let mut parts = Vec::new();
+    for statement in TABLES.split("CREATE TABLE IF NOT EXISTS ").skip(1) {
+        let (table, rest) = statement.split_once(" (").unwrap_or_default();
+        let mut push = |name: String, shape: &str, addable| {
+            let shape = shape.to_lowercase();
+            parts.push(Part {
+                name,
+                shape,
+                addable,
+            });
+        };
+        push(table.to_owned(), "InnoDB", None);
+        for line in rest.lines().take_while(|line| !line.starts_with(')')) {
+            let line = line.trim().trim_end_matches(',');
+            let columns = line.split(['(', ')']).nth(1).unwrap_or_default();
+            match line.split(' ').collect::<Vec<_>>()[..] {
+                ["--", ..] => {}
+                ["PRIMARY", ..] => push(format!("{table}.PRIMARY"), columns, None),
+                ["KEY", key, ..] => push(format!("{table}.{key}"), columns, None),
+                [column, kind, ..] => {
+                    let kind = if kind.starts_with("ENUM") {
+                        "enum"
+                    } else {
+                        kind
+                    };
+                    let addable = table == "mylock_settings" && line.contains("DEFAULT");
+                    push(
+                        format!("{table}.{column}"),
+                        kind,
+                        addable.then_some((column, line)),
+                    );
+                    if line.ends_with("PRIMARY KEY") {
+                        push(format!("{table}.PRIMARY"), column, None);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_procedure_comes_after_those_that_it_calls() {
+        let mut created = Vec::new();
+        for procedure in INTERNAL.iter().chain(COMPAT).chain(PUBLIC) {
+            for call in procedure.source.split("CALL ").skip(1) {
+                let callee = call.split('(').next().unwrap();
+                assert!(
+                    created.contains(&callee),
+                    "{} calls {callee}",
+                    procedure.name
+                );
+            }
+            created.push(procedure.name);
+        }
+    }
+
+    /// Two releases with one revision would keep replacing each other's procedures.
+    #[test]
+    fn the_revision_rises_with_the_text() {
+        let procedures = INTERNAL.iter().chain(COMPAT).chain(PUBLIC);
+        let sources: String = procedures.map(|procedure| procedure.source).collect();
+        assert_eq!(
+            (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
+            (2, "mylock 81a69573"),
+            "if this revision has been released, raise REVISION; then update this test"
+        );
+    }
+}

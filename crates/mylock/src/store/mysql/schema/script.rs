@@ -1,0 +1,97 @@
+//! The same steps as scripts for the `mysql` client, for a DBA to review and run.
+
+use super::definitions::{self, COMPAT, INTERNAL, PUBLIC, Procedure, SESSION, TABLES};
+use super::{Plan, REVISION, drop_procedure, quote_identifier, raise_revision, sql};
+use crate::store::SCHEMA_VERSION;
+
+const GRANTS: &str = include_str!("../../../../sql/mysql/grants.sql");
+
+impl Plan {
+    pub fn script(&self) -> String {
+        let own = || INTERNAL.iter().chain(PUBLIC);
+        let list = |text: fn(&Procedure) -> String| {
+            let quoted: Vec<_> = own().map(|it| format!("'{}'", text(it))).collect();
+            quoted.join(", ")
+        };
+        let refuse_changed = sql("script_refuse_changed")
+            .replace("{names}", &list(|it| it.name.to_owned()))
+            .replace("{marks}", &list(Procedure::comment));
+        let mut steps = vec![
+            format!(
+                "-- The mylock schema, version {SCHEMA_VERSION}, revision {REVISION}. Run this in the database that is to keep the locks."
+            ),
+            SESSION.to_owned(),
+            run_chosen(&refuse_changed),
+            TABLES.to_owned(),
+        ];
+        steps.extend(definitions::parts().iter().filter_map(|part| {
+            let (name, definition) = part.addable?;
+            let add = sql("script_add_column").replace("{name}", name);
+            Some(run_chosen(
+                &add.replace("{definition}", &definition.replace('\'', "''")),
+            ))
+        }));
+        steps.extend([
+            run_chosen(&sql("script_refuse_newer").replace("{revision}", &REVISION.to_string())),
+            raise_revision(),
+            definitions::create_view(),
+            create_all(own()),
+        ]);
+        if self.compat {
+            steps.push(if self.replace {
+                COMPAT.iter().map(|it| drop_procedure(it.name)).collect()
+            } else {
+                run_chosen(sql("script_refuse_foreign"))
+            });
+            steps.push(create_all(COMPAT.iter()));
+        }
+        steps.extend([self.configure(), raise_revision()]);
+        steps
+            .iter()
+            .flat_map(|step| [step.trim_end(), "\n\n"])
+            .collect()
+    }
+}
+
+/// A script has no IF, so `choice` puts the statement to run in a variable.
+fn run_chosen(choice: &str) -> String {
+    format!("{choice}\n{}", sql("script_run"))
+}
+
+/// The `mysql` client needs another delimiter around a procedure.
+fn create_all<'a>(procedures: impl Iterator<Item = &'a Procedure>) -> String {
+    let guarded = "CREATE /*M! OR REPLACE */ PROCEDURE /*!80029 IF NOT EXISTS */";
+    let creates: String = procedures
+        .map(|it| {
+            format!(
+                "\n{}//\n",
+                it.create().replacen("CREATE PROCEDURE", guarded, 1)
+            )
+        })
+        .collect();
+    format!("DELIMITER //\n{creates}\nDELIMITER ;")
+}
+
+/// It leaves the [`COMPAT`] pair, since a script cannot tell whose they are.
+pub(crate) fn uninstall_script() -> String {
+    let procedures = PUBLIC.iter().chain(INTERNAL);
+    let drops: String = procedures.map(|it| drop_procedure(it.name)).collect();
+    format!("{}\n{drops}", sql("drop_tables"))
+}
+
+pub(crate) fn grants(database: &str, user: &str, host: &str) -> String {
+    let account = format!("{}@{}", quote_identifier(user), quote_identifier(host));
+    let fill = |line: &str| {
+        // Piece by piece, so that neither name is searched for the other's placeholder.
+        let pieces: Vec<_> = line
+            .split("{database}")
+            .map(|piece| piece.replace("{account}", &account))
+            .collect();
+        pieces.join(&quote_identifier(database)) + "\n"
+    };
+    GRANTS
+        .lines()
+        .filter(|line| !line.starts_with("--"))
+        .map(fill)
+        .collect()
+}
