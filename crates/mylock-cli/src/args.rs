@@ -59,7 +59,7 @@ impl std::fmt::Debug for Database {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Install or upgrade the schema; safe to repeat and to race
+    /// Create the database, and install or upgrade the schema; safe while clients run
     Init(Init),
     /// Run a command while holding every NAME
     #[command(
@@ -131,7 +131,7 @@ pub struct Init {
     /// Replace procedures of those names that are not mylock's
     #[arg(long, requires = "compat")]
     pub replace: bool,
-    /// After restoring a backup: start the failover pause
+    /// After restoring a backup: start the pause, and name the detached locks that came back
     #[arg(long)]
     pub restored: bool,
     /// After a planned switch that is known to have lost no commit: end the failover pause
