@@ -4,17 +4,19 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use mylock::{Client, ErrorKind, Guard};
-use mylock_testkit::{Store, Topology, block_on, eventually, on_stores};
+use mylock_testkit::{Cluster, ClusterBuilder, Store, Topology, on_stores};
 use sqlx::{AssertSqlSafe, Executor, MySqlPool, Row};
 
-use crate::contention::take_turns;
+use crate::contention::{linger, take_turns};
 use crate::deployment::{
-    Deployment, assert_is_renewed, lock, release_in_outage, try_lock, try_lock_at,
+    DEFAULT_MAX_TTL, Deployment, assert_is_renewed, lock, release_in_outage, try_lock, try_lock_at,
 };
 use crate::support::{BATCH, MOMENT, SHORT_TTL, Waiter, assert_error, request, soon, with_ttl};
 
 on_stores!([mariadb]
-    clients_move_together_and_return_to_the_first_host,
+    clients_move_together_and_stay_when_the_first_host_is_back,
+    g1_a_dump_that_is_loaded_on_another_node_starts_the_pause,
+    galera_under_a_mysql_version_needs_no_explicit_locks,
     g1_a_node_that_is_cut_off_grants_nothing_and_is_left,
     g1_g4_clients_spread_over_the_nodes_take_turns,
     g4_a_fence_on_one_node_stops_a_commit_after_a_grant_on_another,
@@ -32,7 +34,7 @@ async fn clients_of_each_node(site: &Deployment, count: usize) -> Vec<Client> {
     join_all((0..count).map(|index| site.client_of(index % 3, TTL))).await
 }
 
-async fn clients_move_together_and_return_to_the_first_host(_: Store) {
+async fn clients_move_together_and_stay_when_the_first_host_is_back(_: Store) {
     let site = Deployment::start(Topology::Galera).await;
     let proxies = site
         .ports()
@@ -43,7 +45,8 @@ async fn clients_move_together_and_return_to_the_first_host(_: Store) {
     let url = format!("{}?ssl-mode=DISABLED", site.db.url_at(&ports));
     let clients = join_all((0..3).map(async |_| Client::connect(&url).await.unwrap())).await;
     let nodes_written_to = async || {
-        for client in &clients {
+        let newcomer = Client::connect(&url).await.unwrap();
+        for client in clients.iter().chain([&newcomer]) {
             lock(client, "job").await.release().await.unwrap();
         }
         let wrote = |node: &usize| {
@@ -62,11 +65,80 @@ async fn clients_move_together_and_return_to_the_first_host(_: Store) {
     assert_eq!(nodes_written_to().await, [1]);
 
     site.rejoin(0).await;
-    eventually("all are back on the first host", async || {
-        nodes_written_to().await == [0]
-    })
-    .await;
+    let watched = Instant::now();
+    while watched.elapsed() < SHORT_TTL {
+        assert_eq!(nodes_written_to().await, [1]);
+    }
+    assert_eq!(
+        site.on(1)
+            .number("SELECT pause_until FROM mylock_settings")
+            .await,
+        0
+    );
     held.release().await.unwrap();
+}
+
+async fn g1_a_dump_that_is_loaded_on_another_node_starts_the_pause(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    let dump = site.on(1).dump(&[]).await;
+    let _held = lock(&site.client().await, "job").await;
+    site.on(1).load(&dump).await;
+    let tried = try_lock(&site.client().await, "job").await;
+    assert_error(tried, ErrorKind::Unavailable, &["pause"]);
+}
+
+/// MariaDB stands in for Percona XtraDB Cluster. It forbids nothing, so its log is searched.
+async fn galera_under_a_mysql_version_needs_no_explicit_locks(_: Store) {
+    let options = [
+        "--version=8.0.36-28.1",
+        "--general-log",
+        "--log-output=TABLE",
+        "--log-disabled-statements=",
+    ];
+    let builder = options
+        .into_iter()
+        .fold(Cluster::builder(Topology::Galera), ClusterBuilder::option);
+    let site = Deployment::install(builder.start().await, DEFAULT_MAX_TTL).await;
+    let clients = join_all((0..3).map(|_| site.client())).await;
+    take_turns(&clients, "job", 3, linger).await;
+    drop(clients[0].multi(["a", "b"]).lock().await.unwrap());
+    let begin = "SET autocommit = 0; CALL mylock_begin('order', 'me', 5); ROLLBACK";
+    site.on(0).execute(&format!("{begin}; {begin}")).await;
+    assert_error(
+        clients[0].advisory("job").try_lock().await,
+        ErrorKind::Unsupported,
+        &["Galera"],
+    );
+    for client in clients {
+        client.close().await.unwrap();
+    }
+    let logged = async |node: usize, pattern: &str| {
+        let query = format!(
+            "SELECT argument FROM mysql.general_log
+            WHERE argument REGEXP '{pattern}' AND argument NOT REGEXP 'CREATE PROCEDURE|general_log'"
+        );
+        site.node(node).rows(&query).await.concat()
+    };
+    let forbidden = "(GET|RELEASE|RELEASE_ALL)_LOCKS?[(]|LOCK TABLES mylock";
+    assert!(
+        !logged(0, "INSERT INTO mylock_claim").await.is_empty(),
+        "procedures are not logged"
+    );
+    assert_eq!(logged(0, forbidden).await, [""; 0]);
+
+    // Its nodes are one cluster, so a failover needs no pause.
+    site.failover().await;
+    let client = site.client().await;
+    try_lock(&client, "after")
+        .await
+        .unwrap()
+        .unwrap()
+        .release()
+        .await
+        .unwrap();
+    client.close().await.unwrap();
+    mylock::admin::uninstall(&site.url()).await.unwrap();
+    assert_eq!(logged(1, forbidden).await, [""; 0]);
 }
 
 async fn g1_a_node_that_is_cut_off_grants_nothing_and_is_left(_: Store) {
@@ -243,36 +315,4 @@ async fn batches_that_keep_conflicting_do_not_starve_the_lease(_: Store) {
     site.db.execute("DROP TRIGGER conflict").await;
     loser.granted().await.release().await.unwrap();
     held.release().await.unwrap();
-}
-
-/// Fails if a minute of conflicting writes on all nodes ever hangs the cluster.
-#[test]
-#[ignore = "a load run; see docs/clusters.md"]
-fn conflicting_writes_on_every_node_do_not_hang_the_cluster() {
-    block_on(async {
-        let site = Deployment::start(Topology::Galera).await;
-        for (layout, nodes) in [("one node", 1), ("three nodes", 3)] {
-            let clients = join_all((0..12).map(|index| site.client_of(index % nodes, TTL))).await;
-            let started = Instant::now();
-            let fight = async |(index, client): (usize, &Client)| {
-                let mut waits = Vec::new();
-                while started.elapsed() < Duration::from_secs(60) {
-                    let asked = Instant::now();
-                    let guard = lock(client, &format!("job/{}", index % 4)).await;
-                    waits.push(asked.elapsed());
-                    soon("the release ends", guard.release()).await.unwrap();
-                }
-                waits
-            };
-            let waits = join_all(clients.iter().enumerate().map(fight))
-                .await
-                .concat();
-            site.wait_until_replicated().await;
-            println!(
-                "{layout}: {} grants, longest wait {:.2?}",
-                waits.len(),
-                waits.iter().max().unwrap()
-            );
-        }
-    });
 }

@@ -1,12 +1,10 @@
 //! A failover that loses commits, and the pause that makes it safe.
 
-use std::fs::File;
 use std::time::Duration;
 
 use mylock::admin::Install;
 use mylock::{Client, ErrorKind, Guard, Loss};
 use mylock_testkit::{Cluster, Server, Store, Topology, all_servers, both_vendors, eventually};
-use tokio::process::Command;
 
 use crate::deployment::{Deployment, SHORT_PAUSE, assert_sql_unavailable, lock, try_lock};
 use crate::support::{MOMENT, SHORT_TTL, Waiter, assert_error, request, soon};
@@ -173,30 +171,13 @@ async fn g1_g3_a_restored_backup_gives_no_second_holder(store: Store) {
     let db = server.database().await;
     let install = Install::new().max_ttl(2 * SHORT_PAUSE);
     install.clone().run(&db.url()).await.unwrap();
-    let tool = |program| {
-        let mut command = Command::new(program);
-        command.args(["--no-defaults", "--user=root", db.name()]);
-        command.arg(format!("--socket={}", server.socket().display()));
-        command.env("MYSQL_PWD", server.password());
-        command
-    };
-    let backup = server.folder().join("backup.sql");
-    let mut dump = tool(store.program("mysqldump"));
-    dump.arg("--routines")
-        .stdout(File::create(&backup).unwrap());
-    if store.is_mysql() {
-        dump.arg("--set-gtid-purged=OFF");
-    }
-    assert!(dump.status().await.unwrap().success());
+    let backup = db.dump(&["--routines"]).await;
 
     let proxy = db.proxy();
     let holder = Client::connect(&db.url_via(&proxy)).await.unwrap();
     let old = lock(&holder, "job").await;
     proxy.refuse();
-    let restore = tool(store.client_program())
-        .stdin(File::open(&backup).unwrap())
-        .status();
-    assert!(restore.await.unwrap().success());
+    db.load(&backup).await;
     assert_eq!(db.number("SELECT COUNT(*) FROM mylock_locks").await, 0);
     install.restored(true).run(&db.url()).await.unwrap();
 

@@ -79,6 +79,22 @@ async fn g1_a_replica_that_was_left_writable_never_grants(store: Store) {
     .await;
     let fence = format!("BEGIN; CALL mylock_fence('job', {})", guard.token());
     assert_sql_unavailable(&replica, &fence, "replica").await;
+
+    // Nor to an application's account, or while it cannot reach its source.
+    let user = site.db.create_user("USAGE").await;
+    let grants = mylock::admin::grants(&site.db.url(), &user.name).unwrap();
+    site.db.execute(&grants).await;
+    site.wait_until_replicated().await;
+    site.node(0).kill();
+    let as_user = user.url.replace(
+        &format!(":{}/", site.db.port()),
+        &format!(":{}/", replica.port()),
+    );
+    assert_error(
+        try_lock_at(&as_user).await,
+        ErrorKind::Unavailable,
+        &["replica"],
+    );
 }
 
 async fn an_advisory_lock_is_refused_once_its_server_is_a_replica(store: Store) {
