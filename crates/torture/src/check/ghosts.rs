@@ -27,7 +27,7 @@ pub(super) fn check(history: &History, queues: &Queues, premises: &Premises) -> 
         let ends = queues
             .get(name)
             .into_iter()
-            .flat_map(|queue| ends(history, premises, queue, token, holder, &seen, &deaths));
+            .flat_map(|queue| ends(history, queue, token, holder, &seen, &deaths));
         let (ended, maker) = ends.max_by_key(|(ended, _)| *ended).unzip();
         let ended = ended.unwrap_or(seen.first);
         if seen.last - ended > grace + premises.setback(ended - history.ttl, seen.last) {
@@ -65,7 +65,6 @@ fn sightings(history: &History) -> BTreeMap<(&str, u64, &str), Seen> {
 /// The requests that could have made a claim, each with the time from which it had no use for it.
 fn ends<'a>(
     history: &History,
-    premises: &Premises,
     queue: &Queue<'a>,
     token: u64,
     holder: &str,
@@ -75,10 +74,7 @@ fn ends<'a>(
     let death = deaths.get(holder).copied();
     let or_death = |end: Option<Micros>| end.or(death).unwrap_or(seen.last);
     // The server carries on with a statement or a transaction until it finds its caller gone.
-    let unattended = |end: Option<Micros>| {
-        let end = or_death(end);
-        end + PATIENCE - 4 * history.ttl + premises.standstill(end, seen.last)
-    };
+    let unattended = |end: Option<Micros>| or_death(end) + PATIENCE - 4 * history.ttl;
 
     if let Some(hold) = queue.holds.iter().find(|hold| hold.token == Some(token)) {
         let attempt = hold.attempt;

@@ -8,25 +8,15 @@ pub(super) struct Premises<'a> {
     /// Steps that, with those in the TTL before them, took the clock forward by more than the margin.
     leaps: Vec<&'a Spell>,
     lossy_failovers: Vec<&'a Spell>,
-    /// The times between two grants, of any names, that are more than a TTL apart.
-    standstills: Vec<(Micros, Micros)>,
 }
 
 impl<'a> Premises<'a> {
     pub(super) fn of(history: &'a History) -> Self {
-        let mut grants: Vec<_> = history
-            .attempts
-            .iter()
-            .filter_map(|attempt| attempt.granted)
-            .collect();
-        grants.sort_unstable();
-        let gaps = grants.windows(2).map(|pair| (pair[0], pair[1]));
         let mut premises = Self {
             history,
             steps: Vec::new(),
             leaps: Vec::new(),
             lossy_failovers: Vec::new(),
-            standstills: gaps.filter(|(from, to)| to - from > history.ttl).collect(),
         };
         for spell in &history.faults {
             match spell.fault {
@@ -79,12 +69,6 @@ impl<'a> Premises<'a> {
     /// By how much steps backward from `from` to `to` can have put off an expiry.
     pub(super) fn setback(&self, from: Micros, to: Micros) -> Micros {
         self.steps(from, to).map(|by| (-by).max(0)).sum()
-    }
-
-    /// How much of the time from `from` to `to` the servers stood still, with statements stuck in them.
-    pub(super) fn standstill(&self, from: Micros, to: Micros) -> Micros {
-        let overlap = |&(start, end): &(Micros, Micros)| (end.min(to) - start.max(from)).max(0);
-        self.standstills.iter().map(overlap).sum()
     }
 
     fn steps(&self, from: Micros, to: Micros) -> impl Iterator<Item = Micros> {

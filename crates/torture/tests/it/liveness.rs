@@ -139,21 +139,6 @@ fn g7_gives_a_detached_lock_whose_reply_was_lost_longer_but_not_for_ever() {
 }
 
 #[test]
-fn g7_gives_only_an_unattended_statement_the_time_that_the_servers_stood_still() {
-    for (kind, stood_still_until, broken) in [
-        (Kind::Detached, 49_000, &[][..]),
-        (Kind::Detached, 10_000, &[G7]),
-        (Kind::Lease, 49_000, &[G7]),
-    ] {
-        let mut story = abandoned(kind, Miss::Unknown("cut".to_owned()), 50_000);
-        for (at, token) in [(2000, 100), (stood_still_until, 101)] {
-            story.ask("q", at - 10).grant(at, token).release(at + 10);
-        }
-        assert_eq!(story.broken(), broken);
-    }
-}
-
-#[test]
 fn g7_rejects_the_claim_of_a_dropped_guard_once_no_transaction_pins_it() {
     for (commit, broken) in [(5000, &[][..]), (40, &[G7])] {
         let mut story = Story::new();
