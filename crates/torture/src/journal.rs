@@ -9,7 +9,7 @@ use mylock::Guard;
 use mylock_torture::history::{Event, Kind, Micros, Miss, Recorder, Request, SECOND, now};
 use tokio::time::{Instant, sleep, timeout};
 
-/// The TTL of every lock, and the installation's `max_ttl`: short, so that failover pauses are.
+/// The TTL of detached locks and, on most topologies, of leases: short, so that pauses are.
 pub const TTL: Micros = 2 * SECOND;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);

@@ -171,7 +171,7 @@ fn fault_row(spell: &Spell) -> Row {
         Fault::Client { process, what } => format!("{process}: {what}"),
         Fault::Server(what) => format!("servers: {what}"),
         Fault::ClockStep(by) => format!("servers: clock steps by {:+} ms", by / 1000),
-        Fault::LossyFailover => "servers: failover that loses commits".to_owned(),
+        Fault::LostCommits(what) => format!("servers: {what}, which loses commits"),
     };
     Row {
         label,

@@ -6,8 +6,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Breach, Guarantee, PATIENCE, Premises, Queue, Queues};
+use super::{Breach, Guarantee, Premises, Queue, Queues};
 use crate::history::{Attempt, History, Kind, Micros, Miss, SECOND, seconds};
+
+/// How long the server may carry on with a statement or a transaction whose caller has gone.
+const UNATTENDED: Micros = 22 * SECOND;
 
 /// A claim was there at some moment before `first`, and at some moment after `last`.
 struct Seen {
@@ -27,7 +30,7 @@ pub(super) fn check(history: &History, queues: &Queues, premises: &Premises) -> 
         let ends = queues
             .get(name)
             .into_iter()
-            .flat_map(|queue| ends(history, queue, token, holder, &seen, &deaths));
+            .flat_map(|queue| ends(queue, token, holder, &seen, &deaths));
         let (ended, maker) = ends.max_by_key(|(ended, _)| *ended).unzip();
         let ended = ended.unwrap_or(seen.first);
         if seen.last - ended > grace + premises.setback(ended - history.ttl, seen.last) {
@@ -64,7 +67,6 @@ fn sightings(history: &History) -> BTreeMap<(&str, u64, &str), Seen> {
 
 /// The requests that could have made a claim, each with the time from which it had no use for it.
 fn ends<'a>(
-    history: &History,
     queue: &Queue<'a>,
     token: u64,
     holder: &str,
@@ -73,8 +75,7 @@ fn ends<'a>(
 ) -> Vec<(Micros, &'a Attempt)> {
     let death = deaths.get(holder).copied();
     let or_death = |end: Option<Micros>| end.or(death).unwrap_or(seen.last);
-    // The server carries on with a statement or a transaction until it finds its caller gone.
-    let unattended = |end: Option<Micros>| or_death(end) + PATIENCE - 4 * history.ttl;
+    let unattended = |end: Option<Micros>| or_death(end) + UNATTENDED;
 
     if let Some(hold) = queue.holds.iter().find(|hold| hold.token == Some(token)) {
         let attempt = hold.attempt;

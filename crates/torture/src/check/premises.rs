@@ -7,7 +7,7 @@ pub(super) struct Premises<'a> {
     steps: Vec<(&'a Spell, Micros)>,
     /// Steps that, with those in the TTL before them, took the clock forward by more than the margin.
     leaps: Vec<&'a Spell>,
-    lossy_failovers: Vec<&'a Spell>,
+    losses_of_commits: Vec<&'a Spell>,
 }
 
 impl<'a> Premises<'a> {
@@ -16,12 +16,12 @@ impl<'a> Premises<'a> {
             history,
             steps: Vec::new(),
             leaps: Vec::new(),
-            lossy_failovers: Vec::new(),
+            losses_of_commits: Vec::new(),
         };
         for spell in &history.faults {
             match spell.fault {
                 Fault::ClockStep(by) => premises.steps.push((spell, by)),
-                Fault::LossyFailover => premises.lossy_failovers.push(spell),
+                Fault::LostCommits(_) => premises.losses_of_commits.push(spell),
                 _ => {}
             }
         }
@@ -61,7 +61,7 @@ impl<'a> Premises<'a> {
     }
 
     pub(super) fn may_have_lost_commits(&self, from: Micros, to: Micros) -> bool {
-        self.lossy_failovers
+        self.losses_of_commits
             .iter()
             .any(|spell| spell.touches(from, to))
     }

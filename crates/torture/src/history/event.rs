@@ -108,6 +108,6 @@ pub enum Fault {
     Server(String),
     /// The server's clock was stepped by this much.
     ClockStep(Micros),
-    /// A replica that may lack commits took over.
-    LossyFailover,
+    /// The servers may have lost commits, in this way.
+    LostCommits(String),
 }

@@ -109,6 +109,7 @@ impl<'a> Slot<'a> {
             seed: self.rng.u64(..),
             url: self.stage.url(&ports),
             nodes: ports.iter().map(|&port| self.stage.url(&[port])).collect(),
+            lease_ttl: self.stage.target.lease_ttl(),
             local_handoff: self.number % 2 == 1,
             // The others send small batches, which take another path on the server.
             churners: if self.number < 2 {

@@ -1,6 +1,7 @@
 //! One run: servers, workers and faults on one topology, which leave a history.
 
 mod clients;
+mod lost_commits;
 mod process;
 mod servers;
 mod trouble;
@@ -27,7 +28,7 @@ pub use servers::Target;
 pub use trouble::Trouble;
 
 use crate::args::{Options, Quota};
-use crate::journal::{Journal, TTL, duration};
+use crate::journal::{Journal, duration};
 use crate::worker::{AUDIT, connect};
 use clients::Slot;
 use servers::Servers;
@@ -39,6 +40,7 @@ const WORKERS: usize = 5;
 struct Stage<'a> {
     options: &'a Options,
     folder: &'a Path,
+    target: Target,
     servers: Servers,
     database: Database,
     /// Not root, who would write straight through `read_only`.
@@ -69,12 +71,11 @@ pub async fn run(quota: &Quota, options: &Options, seed: u64, folder: &Path) -> 
                 stage.step_clock(clock_rng).await;
             }
         };
-        tokio::join!(
-            stage.trouble_servers(server_rng),
-            step_clock,
-            stage.end_when_met(quota)
-        );
-        Ok(())
+        let beside = async {
+            tokio::join!(step_clock, stage.end_when_met(quota));
+            Ok(())
+        };
+        tokio::try_join!(stage.trouble_servers(server_rng), beside)
     };
     let play = async {
         let _idle_workers = tokio::try_join!(trouble_servers, try_join_all(slots))?;
@@ -96,28 +97,30 @@ pub async fn run(quota: &Quota, options: &Options, seed: u64, folder: &Path) -> 
 
 impl<'a> Stage<'a> {
     async fn set(target: Target, options: &'a Options, folder: &'a Path) -> Result<Self> {
-        let servers = Servers::start(target).await;
+        let (servers, ttl) = (Servers::start(target).await, target.lease_ttl());
         let database = servers.database().await;
         Install::new()
-            .max_ttl(duration(TTL))
+            .max_ttl(duration(ttl))
             .run(&database.url())
             .await?;
         database
             .execute(include_str!("../../sql/accounts.sql"))
             .await;
+        database.execute(include_str!("../../sql/marker.sql")).await;
         let user = database.create_user("ALL").await;
         servers.wait_until_replicated().await;
 
         let ports: Vec<_> = servers.nodes().iter().map(|node| node.port()).collect();
-        let client = connect(&url(&database, &user, &ports), WITNESS, false).await?;
+        let client = connect(&url(&database, &user, &ports), WITNESS, ttl, false).await?;
         let journal = Rc::new(Journal::new(Recorder::create(folder, WITNESS)?));
         journal.record(Event::Start {
-            ttl: TTL,
+            ttl,
             money: database.number(AUDIT).await,
         });
         Ok(Self {
             options,
             folder,
+            target,
             servers,
             database,
             user,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::slice::from_ref;
 use std::str::FromStr;
 
+use anyhow::Result;
 use fastrand::Rng;
 use mylock_testkit::{Cluster, Database, Server, Store, Topology};
 use mylock_torture::history::{Event, Fault, Micros, SECOND, now, seconds};
@@ -18,6 +19,8 @@ pub enum Target {
     One(Store),
     /// One server whose clock steps, which slows it down.
     Clock(Store),
+    /// One server that confirms commits before it has written them.
+    Lossy(Store),
     Cluster(Topology),
 }
 
@@ -32,8 +35,30 @@ impl Target {
         let singles = stores
             .map(Self::One)
             .into_iter()
-            .chain(stores.map(Self::Clock));
+            .chain(stores.map(Self::Clock))
+            .chain(stores.map(Self::Lossy));
         singles.chain(Topology::ALL.map(Self::Cluster))
+    }
+
+    /// The TTL of every lease, and the installation's `max_ttl`.
+    pub(super) fn lease_ttl(self) -> Micros {
+        match self {
+            // A lost grant can be seen only if its holder's trust outlasts the restart.
+            Self::Lossy(_) => 2 * TTL,
+            _ => TTL,
+        }
+    }
+
+    /// The faults that strike its servers. They take turns, so that even a short run meets the worst.
+    fn troubles(self) -> &'static [Trouble] {
+        use Trouble::*;
+        match self {
+            Self::One(_) => &[Crash, Hang, Dump],
+            Self::Clock(_) => &[Crash, Hang],
+            Self::Lossy(_) => &[LossyCrash, Dump, LossyCrash, Hang],
+            Self::Cluster(Topology::Galera) => &[Failover, Hang, Isolate, Crash, Dump],
+            Self::Cluster(_) => &[Failover, Hang, Switchover, Failover, Crash],
+        }
     }
 }
 
@@ -42,6 +67,7 @@ impl fmt::Display for Target {
         match self {
             Self::One(store) => store.fmt(f),
             Self::Clock(store) => write!(f, "clock-{store}"),
+            Self::Lossy(store) => write!(f, "lossy-{store}"),
             Self::Cluster(topology) => topology.fmt(f),
         }
     }
@@ -70,6 +96,15 @@ impl Servers {
             Target::Clock(store) => {
                 Self::One(Server::builder(store).stepping_clock().start().await.into())
             }
+            Target::Lossy(store) => {
+                let mut server =
+                    Server::builder(store).option("--innodb-flush-log-at-trx-commit=0");
+                if store == Store::MariaDb {
+                    // On a disk: it would map a redo log in shared memory, and a kill lose none of it.
+                    server = server.stock();
+                }
+                Self::One(server.start().await.into())
+            }
             Target::Cluster(topology) => Self::Cluster(Cluster::start(topology).await),
         }
     }
@@ -94,32 +129,31 @@ impl Servers {
 
 impl Stage<'_> {
     /// Strikes the servers with one fault after another, and repairs each.
-    pub(super) async fn trouble_servers(&self, mut rng: Rng) {
-        let possible: &[Trouble] = match &self.servers {
-            Servers::One(_) => &[Trouble::Crash, Trouble::Hang],
-            Servers::Cluster(cluster) if cluster.topology() == Topology::Galera => &[
-                Trouble::Failover,
-                Trouble::Hang,
-                Trouble::Isolate,
-                Trouble::Crash,
-            ],
-            Servers::Cluster(_) => &[
-                Trouble::Failover,
-                Trouble::Hang,
-                Trouble::Switchover,
-                Trouble::Failover,
-                Trouble::Crash,
-            ],
-        };
-        // In turn, so that even a short run meets the worst of them.
-        for trouble in self.chosen(possible).into_iter().cycle() {
+    pub(super) async fn trouble_servers(&self, mut rng: Rng) -> Result<()> {
+        for trouble in self.chosen(self.target.troubles()).into_iter().cycle() {
             if !self.rest(millis(&mut rng, 4000..9000)).await {
-                return;
+                break;
             }
-            match &self.servers {
-                Servers::One(server) => self.strike_server(server, trouble, &mut rng).await,
-                Servers::Cluster(cluster) => self.strike_cluster(cluster, trouble, &mut rng).await,
+            let writer = self.writer().await;
+            let server = &self.servers.nodes()[writer];
+            match (trouble, &self.servers) {
+                (Trouble::LossyCrash, _) => self.crash_with_loss(server).await?,
+                (Trouble::Dump, _) => self.load_earlier_dump(server, &mut rng).await,
+                (_, Servers::One(_)) => self.strike_server(server, trouble, &mut rng).await,
+                (_, Servers::Cluster(cluster)) => {
+                    self.strike_cluster(cluster, writer, trouble, &mut rng)
+                        .await
+                }
             }
+        }
+        Ok(())
+    }
+
+    /// The node that the clients write to.
+    async fn writer(&self) -> usize {
+        match &self.servers {
+            Servers::One(_) => 0,
+            Servers::Cluster(cluster) => cluster.primary().await,
         }
     }
 
@@ -134,8 +168,14 @@ impl Stage<'_> {
         self.record_fault(from, Fault::Server(trouble.to_string()));
     }
 
-    async fn strike_cluster(&self, cluster: &Cluster, trouble: Trouble, rng: &mut Rng) {
-        let (topology, primary) = (cluster.topology(), cluster.primary().await);
+    async fn strike_cluster(
+        &self,
+        cluster: &Cluster,
+        primary: usize,
+        trouble: Trouble,
+        rng: &mut Rng,
+    ) {
+        let topology = cluster.topology();
         // Only a pair's primary can crash without a failover.
         let node = match trouble {
             Trouble::Crash if !topology.is_pair() => (primary + 1) % cluster.nodes().len(),
@@ -155,7 +195,7 @@ impl Stage<'_> {
                 if matches!(topology, Topology::Async(_)) {
                     cluster.cut_replication().await;
                     sleep(millis(rng, 200..1500)).await;
-                    fault = Fault::LossyFailover;
+                    fault = Fault::LostCommits(trouble.to_string());
                 }
                 cluster.failover().await;
             }

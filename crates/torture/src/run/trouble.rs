@@ -28,6 +28,10 @@ pub enum Trouble {
     Replay,
     /// SIGKILL to a server, and a restart
     Crash,
+    /// SIGKILL to a server that is not durable, and a restart
+    LossyCrash,
+    /// An earlier dump is loaded into the live server
+    Dump,
     /// SIGSTOP to the writing server
     Hang,
     /// The writing node is killed, and another takes over

@@ -143,15 +143,17 @@ impl Worker {
         dice: &mut Dice,
     ) -> Result<()> {
         let (connection, sent) = (&mut *pool.acquire().await?, now());
-        let Some((entry, _)) = self
+        connection.execute("SET autocommit = 0").await?;
+        if let Some((entry, _)) = self
             .sql_lock(connection, &name_of(account), Kind::Transaction, dice)
             .await?
-        else {
-            return Ok(());
-        };
-        entry.note(|id| Event::Fence { id, sent });
-        move_money(connection, &[account], dice).await?;
-        commit(&entry, connection.execute("COMMIT")).await
+        {
+            entry.note(|id| Event::Fence { id, sent });
+            move_money(connection, &[account], dice).await?;
+            commit(&entry, connection.execute("COMMIT")).await?;
+        }
+        connection.execute("SET autocommit = 1").await?;
+        Ok(())
     }
 
     async fn under_sql_lock(

@@ -16,15 +16,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use mylock::Client;
-use mylock_torture::history::Recorder;
+use mylock::{Client, ErrorKind};
+use mylock_torture::history::{Micros, Recorder};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
-use crate::journal::{Journal, TTL, duration};
+use crate::journal::{Journal, duration};
 use dice::Dice;
 use session::Session;
 
@@ -43,6 +43,7 @@ pub struct Orders {
     pub url: String,
     /// A URL for each node.
     pub nodes: Vec<String>,
+    pub lease_ttl: Micros,
     pub local_handoff: bool,
     /// How many tasks cycle through many names as fast as they can.
     pub churners: usize,
@@ -83,7 +84,13 @@ pub async fn work() -> Result<()> {
     let mut input = BufReader::new(stdin()).lines();
     let orders: Orders = serde_json::from_str(&input.next_line().await?.unwrap_or_default())?;
     let journal = Journal::new(Recorder::create(&orders.history, &orders.name)?);
-    let client = connect(&orders.url, &orders.name, orders.local_handoff).await?;
+    let client = connect(
+        &orders.url,
+        &orders.name,
+        orders.lease_ttl,
+        orders.local_handoff,
+    )
+    .await?;
     let worker: &Worker = Box::leak(Box::new(Worker {
         orders,
         client,
@@ -110,15 +117,15 @@ pub async fn work() -> Result<()> {
     Ok(())
 }
 
-/// Connects, however long the servers are out of reach.
-pub async fn connect(url: &str, holder: &str, local_handoff: bool) -> Result<Client> {
+/// Connects, however long the servers are out of reach, or lack the tables that a dump is replacing.
+pub async fn connect(url: &str, holder: &str, ttl: Micros, local_handoff: bool) -> Result<Client> {
     loop {
         let builder = Client::builder()
-            .ttl(duration(TTL))
+            .ttl(duration(ttl))
             .holder(holder)
             .local_handoff(local_handoff);
         match builder.connect(url).await {
-            Err(error) if error.kind() == mylock::ErrorKind::Unavailable => {
+            Err(error) if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Schema) => {
                 sleep(Duration::from_millis(100)).await
             }
             outcome => return Ok(outcome?),

@@ -16,6 +16,10 @@ fn succession(kind: Kind, granted: i64) -> Story {
     story
 }
 
+fn lost_commits() -> Fault {
+    Fault::LostCommits("failover".to_owned())
+}
+
 fn together(limits: &[Option<u32>]) -> Story {
     let mut story = Story::new();
     for (&limit, place) in limits.iter().zip(0..) {
@@ -90,7 +94,7 @@ fn g1_is_excused_by_lost_commits_for_a_detached_lock_but_not_for_a_lease() {
     for (kind, broken) in [(Kind::Detached, &[][..]), (Kind::Lease, &[G1])] {
         let mut story = succession(kind, 1400);
         assert_eq!(story.broken(), [G1]);
-        story.fault(1100, 1200, Fault::LossyFailover);
+        story.fault(1100, 1200, lost_commits());
         assert_eq!(story.broken(), broken);
     }
 }
@@ -115,7 +119,7 @@ fn g3_rejects_a_token_that_falls_or_repeats_even_across_a_failover() {
     for token in [6, 7] {
         let mut story = Story::new();
         story.ask("p", 0).grant(10, 7).release(20);
-        story.fault(30, 40, Fault::LossyFailover);
+        story.fault(30, 40, lost_commits());
         story.ask("q", 50).grant(60, token);
         assert_eq!(story.broken(), [G3]);
     }
@@ -166,7 +170,7 @@ fn g4_rejects_a_commit_after_the_next_grant_whatever_the_clock_did() {
 fn g4_rejects_a_fence_that_passes_a_former_holder_unless_commits_were_lost() {
     let mut story = late_transaction(2500, None);
     assert_eq!(story.broken(), [G4]);
-    story.fault(2200, 2300, Fault::LossyFailover);
+    story.fault(2200, 2300, lost_commits());
     assert_eq!(story.broken(), []);
 }
 
