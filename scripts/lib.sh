@@ -65,3 +65,28 @@ need_galera() {
 need_clusters() {
     need_galera && need_debian haproxy
 }
+
+# need_release: builds the release that the upgrade tests start from into $cache/release-COMMIT:
+# its command, and a program on its library. Run it in the repository's root.
+need_release() (
+    commit=45994cf
+    prefix=$cache/release-$commit
+    program=crates/mylock-cli/tests/released/library_user.rs
+    cmp --silent "$program" "$prefix/library_user.rs" && exit 0
+    git cat-file -e "$commit^{commit}" 2>/dev/null ||
+        die "the release is built from commit $commit, which is not here; in a shallow clone, run: git fetch --unshallow"
+    say "building the release $commit into $prefix"
+    tree=$(mktemp -d)
+    trap 'rm -rf "$tree"' EXIT
+    # The dependencies are shared with this tree's build. Cargo tells a workspace's own crates apart
+    # only by their relative paths, so under crates/ it would mistake the release's for today's.
+    git archive "$commit" | tar -x -C "$tree" &&
+        cp "$program" "$tree/crates/mylock/examples" &&
+        mv "$tree/crates" "$tree/released" &&
+        sed -i 's|"crates/|"released/|' "$tree/Cargo.toml" &&
+        CARGO_BUILD_BUILD_DIR=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}") \
+            cargo build --locked --manifest-path "$tree/Cargo.toml" --target-dir "$tree/target" \
+            --workspace --features mylock/sqlite,mylock/sqlx-0_9 --bin mylock --example library_user &&
+        # The source goes last, as the mark of a finished build.
+        install -D -t "$prefix" "$tree"/target/debug/{mylock,examples/library_user} "$program"
+)

@@ -64,5 +64,5 @@ pub use port::Port;
 pub use proxy::{Direction, Multiplexer, Pattern, Proxy, Request, Trap};
 pub use runtime::block_on;
 pub use server::{Server, ServerBuilder, Tls};
-pub use store::Store;
+pub use store::{Store, cache_folder};
 pub use wait::{PATIENCE, eventually, eventually_some, eventually_within, within};

@@ -102,8 +102,8 @@ impl FromStr for Store {
     }
 }
 
-/// Where `scripts/lib.sh` installs MySQL.
-pub(crate) fn cache_folder() -> PathBuf {
+/// Where `scripts/lib.sh` installs MySQL and the released mylock.
+pub fn cache_folder() -> PathBuf {
     env::var_os("XDG_CACHE_HOME")
         .filter(|folder| !folder.is_empty())
         .map(PathBuf::from)

@@ -17,3 +17,4 @@ mod scene;
 mod seeing;
 mod supervision;
 mod terminal;
+mod upgrade;

@@ -1,0 +1,104 @@
+//! The release and today's code on one database: upgrading under load, and the other orders.
+
+mod lines;
+mod load;
+mod site;
+mod sql;
+mod turns;
+
+use mylock_testkit::{Store, all_stores, eventually, on_stores};
+
+use lines::Lines;
+use load::Load;
+use site::{Site, Version::*};
+use sql::SqlCallers;
+
+all_stores!(an_upgrade_under_load_loses_no_holder_and_no_waiter);
+on_stores!(
+    [mysql9, mariadb, sqlite]
+    new_clients_work_before_the_upgrade,
+    released_clients_work_on_a_new_installation
+);
+
+async fn an_upgrade_under_load_loses_no_holder_and_no_waiter(store: Store) {
+    let site = Site::installed_by(&[Old], store).await;
+    let mut clients = Clients::start(&site).await;
+    if store.is_server() {
+        site.scene.sh("mylock doctor").await.exits(78);
+    }
+
+    let mut init = site.scene.start("exec mylock init");
+    if let Some(sql) = &mut clients.sql {
+        eventually("open transactions hold init up", async || {
+            assert!(init.is_running(), "init has ended: {}", init.stderr());
+            site.has_metadata_lock_waiter().await
+        })
+        .await;
+        clients.load.goes_on().await;
+        sql.end_transactions().await;
+    }
+    init.end().await.exits(0);
+    site.scene.ok("mylock doctor").await;
+    clients.load.goes_on().await;
+
+    let upgraded = site.schema().await;
+    site.init(Old).await;
+    assert_eq!(site.schema().await, upgraded);
+    site.scene.ok("mylock doctor").await;
+    clients.finish().await;
+}
+
+async fn new_clients_work_before_the_upgrade(store: Store) {
+    let site = Site::installed_by(&[Old], store).await;
+    let released = site.schema().await;
+    Clients::start(&site).await.finish().await;
+    assert_eq!(site.schema().await, released);
+}
+
+/// A released client needs its own `init`, for the procedures that today's no longer creates.
+async fn released_clients_work_on_a_new_installation(store: Store) {
+    let site = Site::installed_by(&[New, Old], store).await;
+    site.scene.ok("mylock doctor").await;
+    Clients::start(&site).await.finish().await;
+}
+
+/// Holders and waiters of every kind and of both versions, and others that come and go.
+struct Clients<'a> {
+    site: &'a Site,
+    lines: Lines<'a>,
+    sql: Option<SqlCallers<'a>>,
+    load: Load<'a>,
+    claims: Vec<String>,
+}
+
+impl<'a> Clients<'a> {
+    async fn start(site: &'a Site) -> Self {
+        let lines = Lines::form(site).await;
+        let mut sql = None;
+        if site.is_server() {
+            sql = Some(SqlCallers::start(site).await);
+        }
+        Self {
+            site,
+            lines,
+            sql,
+            claims: site.kept_claims(Old).await,
+            load: Load::start(site).await,
+        }
+    }
+
+    /// Finds every claim as it was, and lets each in turn hold its lock.
+    async fn finish(self) {
+        for version in [Old, New] {
+            assert_eq!(self.site.kept_claims(version).await, self.claims);
+            // A pause would refuse this for a minute.
+            let free = format!("{} run -n free -- true", version.command());
+            self.site.start(&free).end().await.exits(0);
+        }
+        self.load.stop().await;
+        if let Some(sql) = self.sql {
+            sql.finish().await;
+        }
+        self.lines.drain().await;
+    }
+}
