@@ -62,6 +62,10 @@ SELECT CONNECTION_ID();
 START TRANSACTION;
 SHOW CREATE PROCEDURE {name};
 
+-- name: has_short_lease
+SELECT COUNT(*) FROM mylock_lease WHERE kind IN ('lease', 'detached') AND ttl < 3000000
+  AND expires_at > TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+
 -- name: is_queued
 SELECT COUNT(*) FROM information_schema.PROCESSLIST
 WHERE ID = {id} AND DB = DATABASE() AND STATE LIKE 'Waiting for%metadata lock';

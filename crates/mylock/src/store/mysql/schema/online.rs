@@ -17,7 +17,12 @@ use crate::store::mysql::Session;
 use crate::store::mysql::session::number;
 
 /// Short enough for a holder with the least TTL to renew afterwards.
-const LONGEST_WAIT: Duration = Duration::from_millis(150);
+const SHORT_WAIT: Duration = Duration::from_millis(150);
+/// A waiter's call keeps its transaction open for a second, and with several waiters one always
+/// has. This outlasts them, and leaves a holder with a TTL of 3 s the time to renew.
+const LONG_WAIT: Duration = Duration::from_millis(1200);
+/// Callers stand still during a long wait, so most waits are short.
+const LONG_WAIT_EVERY: u32 = 4;
 const BETWEEN_TRIES: Duration = Duration::from_millis(500);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_millis(2);
@@ -63,9 +68,9 @@ impl<'a> Online<'a> {
         statement: &str,
     ) -> Result<()> {
         let (mut worker, id) = self.worker(main).await?;
-        retry(object, async || {
+        retry(main, object, async |main, patience| {
             let work = worker.run_unless(statement, NOT_MADE);
-            Ok(is_made(finish(main, id, work, LONGEST_WAIT).await?))
+            Ok(is_made(finish(main, id, work, patience).await?))
         })
         .await?;
         self.workers.push((worker, id));
@@ -82,8 +87,10 @@ impl<'a> Online<'a> {
             Replacing::InTwoSteps => drop_procedure(procedure.name) + &create,
             Replacing::ByQueueing => {
                 let mut workers = [self.worker(main).await?, self.worker(main).await?];
-                let swap = async || swap(main, &mut workers, procedure.name, &create).await;
-                retry(procedure.name, swap).await?;
+                let swap = async |main: &mut Session, patience| {
+                    swap(main, &mut workers, procedure.name, &create, patience).await
+                };
+                retry(main, procedure.name, swap).await?;
                 self.workers.extend(workers);
                 return Ok(());
             }
@@ -116,6 +123,7 @@ async fn swap(
     workers: &mut [(Session, i64); 2],
     name: &str,
     create: &str,
+    patience: Duration,
 ) -> Result<bool> {
     let [(dropper, dropper_id), (creator, creator_id)] = workers;
     main.run_unless(sql("hold_procedure").replace("{name}", name), MISSING)
@@ -129,7 +137,7 @@ async fn swap(
     until_queued(main, *creator_id, create.clone()).await?;
     main.run("ROLLBACK").await?;
 
-    let dropped = finish(main, *dropper_id, drop, LONGEST_WAIT).await?;
+    let dropped = finish(main, *dropper_id, drop, patience).await?;
     let created = finish(main, *creator_id, create, LOOK_EVERY).await?;
     Ok(is_made(dropped) || created.is_none())
 }
@@ -138,15 +146,25 @@ fn is_made(refusal: Option<u16>) -> bool {
     refusal.is_none_or(|number| ALREADY_THERE.contains(&number))
 }
 
-async fn retry(object: &str, mut attempt: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
+/// Repeats `attempt`, which is told how long it may wait, until it has made its change.
+async fn retry(
+    main: &mut Session,
+    object: &str,
+    mut attempt: impl AsyncFnMut(&mut Session, Duration) -> Result<bool>,
+) -> Result<()> {
     let give_up = Instant::now() + GIVE_UP_AFTER;
-    while !attempt().await? {
+    let (mut failures, mut patience) = (0, SHORT_WAIT);
+    while !attempt(main, patience).await? {
         if Instant::now() >= give_up {
             return Err(Error::unavailable(format!(
-                "an open transaction, such as a fenced one, has been using {object} for a minute; locks go on working, so run `mylock init` again when it has ended"
+                "an open transaction, such as a fenced one, has been using {object} for a minute, or waiters have while a lock had a TTL under 3 s; locks go on working, so run `mylock init` again when that has ended"
             )));
         }
         sleep(BETWEEN_TRIES).await;
+        failures += 1;
+        let may_wait_long = failures % LONG_WAIT_EVERY == 1
+            && number(&main.one(sql("has_short_lease")).await?, 0)? == 0;
+        patience = if may_wait_long { LONG_WAIT } else { SHORT_WAIT };
     }
     Ok(())
 }
