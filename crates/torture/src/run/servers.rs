@@ -12,6 +12,7 @@ use tokio::time::sleep;
 
 use super::{Stage, Trouble, millis};
 use crate::journal::TTL;
+use crate::worker::IS_CHOSEN_NODE;
 
 /// What a run takes its locks on.
 #[derive(Clone, Copy, Debug)]
@@ -151,10 +152,21 @@ impl Stage<'_> {
 
     /// The node that the clients write to.
     async fn writer(&self) -> usize {
-        match &self.servers {
-            Servers::One(_) => 0,
-            Servers::Cluster(cluster) => cluster.primary().await,
+        let Servers::Cluster(cluster) = &self.servers else {
+            return 0;
+        };
+        if cluster.topology() == Topology::Galera {
+            for (number, node) in cluster.nodes().iter().enumerate() {
+                let answer = node
+                    .using(self.database.name())
+                    .try_rows(IS_CHOSEN_NODE)
+                    .await;
+                if answer.is_ok_and(|rows| rows == [["1"]]) {
+                    return number;
+                }
+            }
         }
+        cluster.primary().await
     }
 
     async fn strike_server(&self, server: &Server, trouble: Trouble, rng: &mut Rng) {
@@ -197,7 +209,12 @@ impl Stage<'_> {
                     sleep(millis(rng, 200..1500)).await;
                     fault = Fault::LostCommits(trouble.to_string());
                 }
-                cluster.failover().await;
+                if topology == Topology::Galera {
+                    cluster.node(node).kill();
+                    cluster.primary().await;
+                } else {
+                    cluster.failover().await;
+                }
             }
         }
         self.record_fault(from, fault);

@@ -29,6 +29,7 @@ use dice::Dice;
 use session::Session;
 
 pub use bank::AUDIT;
+pub use session::IS_CHOSEN_NODE;
 
 pub const IDLE: &str = "idle";
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection, MySqlPool, Row, raw_sql};
 use tokio::time::timeout;
@@ -12,12 +12,12 @@ use super::dice::Dice;
 /// How long one piece of work may take before its connection is given up.
 pub(super) const PATIENCE: Duration = Duration::from_secs(8);
 
-/// How long a connection to any node but the first is kept.
+/// How long a connection to a cluster is kept, since the other clients may move.
 const VISIT: Duration = Duration::from_secs(2);
-/// Reads a table, so that a Galera node which is out of its cluster refuses.
-const IS_READ_ONLY: &str = "SELECT @@read_only + 0 FROM account LIMIT 1";
+const IS_READ_ONLY: &str = "SELECT @@read_only + 0";
+pub const IS_CHOSEN_NODE: &str = include_str!("../../sql/is_chosen_node.sql");
 
-/// Uses the first node that takes writes, as the library does, and now and then a read-only one.
+/// Uses the node that the library does, and now and then a read-only one.
 pub(super) struct Session<'a> {
     nodes: &'a [String],
     dice: Dice,
@@ -52,11 +52,11 @@ impl<'a> Session<'a> {
     }
 
     async fn connect(&mut self) -> Option<Link> {
-        for (place, url) in self.nodes.iter().enumerate() {
+        for url in self.nodes {
             if let Ok(Ok((pool, is_read_only))) = timeout(PATIENCE / 4, open(url)).await
                 && (!is_read_only || self.dice.one_in(4))
             {
-                let until = (place > 0).then(|| Instant::now() + VISIT);
+                let until = (self.nodes.len() > 1).then(|| Instant::now() + VISIT);
                 return Some(Link { pool, until });
             }
         }
@@ -69,7 +69,10 @@ async fn open(url: &str) -> Result<(MySqlPool, bool)> {
         .parse::<MySqlConnectOptions>()?
         .disable_statement_logging();
     // A pool would try a dead node again and again.
-    let is_read_only = number(&mut options.connect().await?, IS_READ_ONLY.to_owned()).await?;
+    let probe = &mut options.connect().await?;
+    let is_chosen = number(probe, IS_CHOSEN_NODE.to_owned()).await?;
+    ensure!(is_chosen == Some(1), "the clients use another node");
+    let is_read_only = number(probe, IS_READ_ONLY.to_owned()).await?;
     let pool = MySqlPoolOptions::new()
         .max_connections(1)
         .acquire_timeout(PATIENCE / 4);
