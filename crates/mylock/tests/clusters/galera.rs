@@ -11,7 +11,7 @@ use crate::contention::{linger, take_turns};
 use crate::deployment::{
     DEFAULT_MAX_TTL, Deployment, assert_is_renewed, lock, release_in_outage, try_lock, try_lock_at,
 };
-use crate::support::{BATCH, MOMENT, SHORT_TTL, Waiter, assert_error, request, soon, with_ttl};
+use crate::support::{BATCH, MOMENT, SHORT_TTL, Waiter, assert_error, request, with_ttl};
 
 on_stores!([mariadb]
     clients_move_together_and_stay_when_the_first_host_is_back,
@@ -205,6 +205,14 @@ async fn g1_g4_clients_spread_over_the_nodes_take_turns(_: Store) {
         site.db.text("SELECT n FROM tally").await,
         (clients.len() * ROUNDS).to_string()
     );
+
+    // Galera's own part in a transaction is not taken for work that came before the fence.
+    let guard = lock(&clients[0], "job").await;
+    let fence = format!("CALL mylock_fence('job', {})", guard.token());
+    let level = "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE";
+    site.on(0)
+        .execute(&format!("{level}; BEGIN; {fence}; COMMIT"))
+        .await;
 
     // GET_LOCK would be granted on every node at once.
     let advisory = clients[0].advisory("job").try_lock().await;
