@@ -13,9 +13,7 @@ SHOW GLOBAL VARIABLES WHERE Variable_name = 'wsrep_provider' AND Value NOT IN ('
 SELECT GET_LOCK(CONCAT('mylock:init:', CRC32(DATABASE())), 60);
 
 -- name: procedures
--- The text is NULL for an account that may not see it.
-SELECT LOWER(ROUTINE_NAME), ROUTINE_COMMENT, ROUTINE_DEFINITION,
-  SECURITY_TYPE = 'INVOKER' AND SQL_MODE = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'
+SELECT LOWER(ROUTINE_NAME), ROUTINE_COMMENT, SQL_MODE = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'
 FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE'
   AND (LOWER(ROUTINE_NAME) LIKE 'mylock%' OR LOWER(ROUTINE_NAME) IN ('acquire_lock', 'release_lock'));
 
@@ -23,13 +21,19 @@ FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_T
 -- Each table with its engine, column with its type, and key with its columns; and the view with its text.
 SELECT TABLE_NAME, ENGINE FROM information_schema.TABLES
 WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%' AND TABLE_TYPE <> 'VIEW';
-SELECT CONCAT(TABLE_NAME, '.', COLUMN_NAME), IF(DATA_TYPE LIKE 'var%', COLUMN_TYPE, DATA_TYPE)
+SELECT CONCAT(TABLE_NAME, '.', COLUMN_NAME), CONCAT(IF(DATA_TYPE LIKE '%int', DATA_TYPE, COLUMN_TYPE),
+  COALESCE(CONCAT(' in ', NULLIF(CHARACTER_SET_NAME, 'utf8mb4')), ''))
 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%';
 SELECT CONCAT(TABLE_NAME, '.', INDEX_NAME), GROUP_CONCAT(COLUMN_NAME ORDER BY SEQ_IN_INDEX SEPARATOR ', ')
 FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%'
 GROUP BY TABLE_NAME, INDEX_NAME;
 SELECT TABLE_NAME, VIEW_DEFINITION FROM information_schema.VIEWS
 WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'mylock_locks';
+
+-- name: triggers
+SELECT CONCAT(EVENT_OBJECT_TABLE, ' (it has the trigger ', TRIGGER_NAME, ')') FROM information_schema.TRIGGERS
+WHERE EVENT_OBJECT_SCHEMA = DATABASE()
+  AND EVENT_OBJECT_TABLE IN ('mylock_settings', 'mylock_lease', 'mylock_claim', 'mylock_break', 'mylock_counter');
 
 -- name: flavour
 -- Not by VERSION(), which can be set to anything.
@@ -47,11 +51,15 @@ SELECT COUNT(*) FROM mylock_counter;
 SELECT COUNT(*) FROM mylock_claim;
 
 -- name: raise_revision
--- Settings that say nothing of the server come from an upgrade, which needs no pause. But if the
--- procedures that read them are there already, they come from an older dump.
+-- Settings that say nothing of the server come from an upgrade, which needs no pause. But they come
+-- from an older dump if the procedures that read them are there, or a ticket is older than its table.
+SELECT COALESCE(MIN(NULLIF(last_ticket, 0)), 9223372036854775807) INTO @mylock_ticket FROM mylock_counter;
 UPDATE mylock_settings SET revision = GREATEST(revision, {revision}),
-  checked_at = IF(checked_at = 0 AND NOT EXISTS (SELECT 1 FROM information_schema.ROUTINES
-    WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = 'mylock_v1_examine'), UNIX_TIMESTAMP(), checked_at)
+  checked_at = IF(checked_at = 0
+    AND NOT EXISTS (SELECT 1 FROM information_schema.ROUTINES
+      WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = 'mylock_v1_examine')
+    AND @mylock_ticket >= (SELECT UNIX_TIMESTAMP(CREATE_TIME) * 1000000 FROM information_schema.TABLES
+      WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'mylock_claim'), UNIX_TIMESTAMP(), checked_at)
 WHERE id = 1;
 
 -- name: connection_id

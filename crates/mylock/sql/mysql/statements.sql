@@ -19,6 +19,9 @@ SELECT schema_version, serves_older, installation, max_ttl, ticket_floor,
   GREATEST(0, pause_until - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))), mylock_settings.*
 FROM mylock_settings WHERE id = 1;
 
+-- name: has_later_procedures
+SELECT COUNT(*) FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = 'mylock_v1_examine';
+
 -- name: inspect
 CALL mylock_v1_inspect(@mylock_moved, @mylock_floor, @mylock_barrier);
 SELECT @mylock_moved, @mylock_server;

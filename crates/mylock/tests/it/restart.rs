@@ -30,10 +30,13 @@ async fn assert_is_paused(db: &Database) {
 }
 
 async fn g1_a_restart_without_durability_starts_the_pause(store: Store) {
-    let server = Server::builder(store).option(NOT_DURABLE).start().await;
+    // On a disk: in memory, MariaDB loses nothing when it is killed.
+    let server = Server::builder(store)
+        .stock()
+        .option(NOT_DURABLE)
+        .start()
+        .await;
     let site = Site::install(server.database().await).await;
-    // Flushes the installation.
-    server.execute("FLUSH ENGINE LOGS").await;
     let token = Session::open(&site).await.acquire("job").await.unwrap();
     server.kill();
     // What counts is how the server ran before.
@@ -41,6 +44,7 @@ async fn g1_a_restart_without_durability_starts_the_pause(store: Store) {
         .restart_with(&["--innodb-flush-log-at-trx-commit=1"])
         .await;
 
+    mylock::install(&site.url()).await.unwrap();
     let report = admin::doctor(&site.url()).await.unwrap();
     let pause = report
         .findings
@@ -62,7 +66,6 @@ async fn g1_a_restart_without_durability_starts_the_pause(store: Store) {
 }
 
 async fn g1_so_does_one_after_durability_was_turned_off_at_run_time(store: Store) {
-    // On a disk: in memory, MariaDB loses nothing when it is killed.
     let server = Server::builder(store).stock().start().await;
     let site = Site::install(server.database().await).await;
     let mut sql = Session::open(&site).await;

@@ -112,6 +112,10 @@ async fn g1_a_dump_from_before_the_upgrade_starts_the_pause_too(store: Store) {
     let db = Database::new(store).await;
     let install = Install::new().max_ttl(Duration::from_secs(600));
     install.run(&db.url()).await.unwrap();
+    db.execute(
+        "UPDATE mylock_counter SET last_ticket = 1000000 * (UNIX_TIMESTAMP() - 60) WHERE slot = 0",
+    )
+    .await;
     let added = [
         "revision",
         "node",
@@ -127,16 +131,20 @@ async fn g1_a_dump_from_before_the_upgrade_starts_the_pause_too(store: Store) {
         .join(", ");
     db.execute(&format!("ALTER TABLE mylock_settings {drops}"))
         .await;
-    db.load(&db.dump(&[]).await).await;
-
-    assert_error(
-        Client::connect(&db.url()).await,
-        ErrorKind::Schema,
-        &["mylock init"],
-    );
-    mylock::install(&db.url()).await.unwrap();
+    let dump = db.dump(&[]).await;
     let acquire = "CALL mylock_acquire('job', 'h', 1, 0)";
-    Session::open(&db).await.refuses(acquire, UNAVAILABLE).await;
+    // The second time, the procedures that would show an earlier upgrade are gone as well.
+    for more in ["DO 0", "DROP PROCEDURE mylock_v1_examine"] {
+        db.load(&dump).await;
+        assert_error(
+            Client::connect(&db.url()).await,
+            ErrorKind::Schema,
+            &["dump", "mylock init"],
+        );
+        db.execute(more).await;
+        mylock::install(&db.url()).await.unwrap();
+        Session::open(&db).await.refuses(acquire, UNAVAILABLE).await;
+    }
 }
 
 async fn sessions_in_other_time_zones_see_no_restore(store: Store) {

@@ -52,19 +52,31 @@ async fn outdate(site: &Site) {
 async fn g4_a_changed_object_is_named_and_replaced(store: Store) {
     let site = Site::new(store).await;
     let url = site.url();
-    let edited = site.rows("SHOW CREATE PROCEDURE mylock_v1_fence").await[0][2]
-        .replace("IF NOT v_held", "IF FALSE");
+    let recreated = async |name, old, new| {
+        let show = format!("SHOW CREATE PROCEDURE {name}");
+        let edited = site.rows(&show).await[0][2].replace(old, new);
+        format!(
+            "DROP PROCEDURE {name}; SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'; {edited}"
+        )
+    };
     for (damage, words) in [
         (FENCE_THAT_PASSES, "changed: mylock_fence"),
         (
-            &format!(
-                "DROP PROCEDURE mylock_v1_fence; SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'; {edited}"
-            ),
+            &recreated("mylock_v1_fence", "IF NOT v_held", "IF FALSE").await,
             "changed: mylock_v1_fence",
         ),
         (
             "ALTER PROCEDURE mylock_renew SQL SECURITY DEFINER",
             "changed: mylock_renew",
+        ),
+        (
+            &recreated(
+                "mylock_v1_take",
+                "p_name VARBINARY(512)",
+                "p_name VARBINARY(4)",
+            )
+            .await,
+            "changed: mylock_v1_take",
         ),
         ("DROP PROCEDURE mylock_v1_take", "granted: mylock_v1_take"),
         (
@@ -94,6 +106,10 @@ async fn g4_a_changed_object_is_named_and_replaced(store: Store) {
     )
     .await;
     assert_names(&url, "granted: mylock_claim.by_lease").await;
+    site.execute("ALTER TABLE mylock_lease CONVERT TO CHARACTER SET latin1;
+        CREATE TRIGGER meddle BEFORE INSERT ON mylock_claim FOR EACH ROW SET NEW.max_holders = NULL").await;
+    assert_names(&url, "mylock_lease.holder (varchar(255) in latin1").await;
+    assert_names(&url, "the trigger meddle").await;
 }
 
 async fn no_caller_notices_that_procedures_are_replaced(store: Store) {
@@ -121,7 +137,7 @@ async fn no_caller_notices_that_procedures_are_replaced(store: Store) {
 
     let proxy = site.proxy();
     mylock::install(&site.url_via(&proxy)).await.unwrap();
-    assert!(proxy.requests("CREATE ").is_empty(), "nothing differs now");
+    assert!(proxy.requests("SQL SECURITY").is_empty(), "nothing differs now");
 }
 
 async fn an_open_fence_delays_an_upgrade_and_no_holder(store: Store) {

@@ -9,6 +9,11 @@ BEGIN
     /*M! AND LOCATE('``.``.', @mylock_message) AND LOCATE('?', CONCAT(p_name, p_holder)) */
   THEN
     CALL mylock_v1_fail(64, 'a name or holder is not valid UTF-8; check the text, and the connection''s character set');
+  ELSEIF @mylock_warnings > 1 AND @mylock_warning IN (1265, 1292, 1366)
+    /*M! AND LOCATE('?', CONCAT(p_name, p_holder)) */
+  THEN
+    -- Only the last warning is known, and an earlier one may be about the name.
+    CALL mylock_v1_fail(64, 'the server had to alter several arguments; pass valid UTF-8 and plain numbers');
   ELSEIF @mylock_warning = 1265 AND @mylock_message REGEXP 'name|holder'
     AND 128 IN (CHAR_LENGTH(p_name), CHAR_LENGTH(p_holder))
   THEN

@@ -9,7 +9,8 @@ CREATE PROCEDURE mylock_v1_configure(
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
-  DECLARE v_created, v_unused, v_rows BIGINT;
+  DECLARE v_created, v_unused, v_old_max_ttl BIGINT;
+  DECLARE v_must_flush BOOLEAN;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   CALL mylock_v1_describe_server();
   IF @@global.log_bin AND @@global.binlog_format = 'STATEMENT' THEN
@@ -22,8 +23,8 @@ BEGIN
 
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   START TRANSACTION;
-  SELECT COUNT(*) INTO v_rows FROM mylock_settings WHERE id = 1 FOR UPDATE;
-  IF v_rows = 0 THEN
+  SELECT MAX(max_ttl) INTO v_old_max_ttl FROM mylock_settings WHERE id = 1 FOR UPDATE;
+  IF v_old_max_ttl IS NULL THEN
     INSERT INTO mylock_settings (id, schema_version, installation, max_ttl, server)
     VALUES (1, 1, LEFT(SHA2(CONCAT(UUID(), RAND()), 256), 32), COALESCE(p_max_ttl, 60000000), @mylock_server)
     ON DUPLICATE KEY UPDATE id = id;
@@ -42,12 +43,21 @@ BEGIN
       END IF;
     END IF;
   END IF;
-  -- The pause comes first, so that it is as long as the old max_ttl.
+  -- A pause is as long as the greater of the old max_ttl and the new.
+  UPDATE mylock_settings SET max_ttl = p_max_ttl WHERE id = 1 AND max_ttl < p_max_ttl;
   IF p_restored OR v_change <> 'weakened' THEN
     CALL mylock_v1_record(IF(p_restored, 'moved', v_change));
+  END IF;
+  -- If a crash undid these settings, the pause after it would be missing or too short.
+  SET v_must_flush = NOT @mylock_durable AND (v_old_max_ttl IS NULL OR p_max_ttl > v_old_max_ttl);
+  IF v_must_flush THEN
+    CALL mylock_v1_record('weakened');
   END IF;
   UPDATE mylock_settings
   SET max_ttl = COALESCE(p_max_ttl, max_ttl), pause_until = IF(p_skip_pause, 0, pause_until)
   WHERE id = 1;
   COMMIT AND NO CHAIN NO RELEASE;
+  IF v_must_flush THEN
+    DO SLEEP(2.1);
+  END IF;
 END

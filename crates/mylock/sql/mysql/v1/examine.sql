@@ -32,7 +32,7 @@ BEGIN
       WHEN s.server NOT IN (@mylock_server, @mylock_node, 'galera:') THEN 'moved'
       WHEN v_new AND @mylock_server LIKE 'galera:%' THEN 'unsynced'
       WHEN IF(s.node = @mylock_node, s.started <> @mylock_started AND NOT s.durable,
-        @mylock_started > s.checked_at AND NOT (s.durable AND @mylock_durable)) THEN 'restarted'
+        @mylock_started >= s.checked_at AND NOT (s.durable AND @mylock_durable)) THEN 'restarted'
       WHEN (SELECT IF(s.node = @mylock_node, t.CREATE_TIME <> FROM_UNIXTIME(s.tables_created),
           t.CREATE_TIME > FROM_UNIXTIME(s.checked_at + 10))
         FROM information_schema.TABLES AS t

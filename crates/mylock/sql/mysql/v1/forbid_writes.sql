@@ -3,6 +3,8 @@
 CREATE PROCEDURE mylock_v1_forbid_writes()
 SQL SECURITY INVOKER
 BEGIN
+  -- An XA transaction can be ended only by its id, or with its connection.
+  DECLARE EXIT HANDLER FOR 1399 KILL CONNECTION_ID();
   ROLLBACK AND NO CHAIN NO RELEASE;
   START TRANSACTION READ ONLY;
   SAVEPOINT mylock_refused;

@@ -49,7 +49,7 @@ pub(super) async fn installation(session: &mut Session) -> Result<Finding> {
     Ok(finding.but(
         Level::Unsafe,
         "calls can fail, or a lock can have two holders",
-        "run `mylock init`, and check the grants. Undo a change to a table yourself, with ALTER TABLE",
+        "run `mylock init`, and check the grants. Undo a change to a table yourself",
     ))
 }
 

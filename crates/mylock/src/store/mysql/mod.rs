@@ -88,9 +88,27 @@ impl Session {
         self.run(sql("privileges")).await.map(drop)
     }
 
+    /// A dump from before an upgrade can bring back procedures that notice no dump.
+    async fn refuse_older_dump(&mut self) -> Result<()> {
+        // An upgrade raises the revision first, so read that last.
+        if number(&self.one(sql("has_later_procedures")).await?, 0)? == 0
+            || self.settings().await?.revision > FIRST_REVISION
+        {
+            return Ok(());
+        }
+        let message = format!(
+            "a dump from before an upgrade has been loaded into {:?}; run `mylock init`",
+            self.database
+        );
+        Err(Error::new(ErrorKind::Schema, message))
+    }
+
     /// Fails unless locks can be granted here. It writes nothing.
     pub async fn admit(mut self, settings: Settings) -> Result<Server> {
         self.require_usable()?;
+        if settings.revision == FIRST_REVISION {
+            self.refuse_older_dump().await?;
+        }
         let row = self.one(sql("inspect")).await?;
         let (moved, identity) = (number(&row, 0)? != 0, text(&row, 1)?);
         if moved {

@@ -13,7 +13,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// In bytes. A batch is sent until it is answered, so one that is too large would block all others.
 const LARGEST_BATCH: i64 = 4 << 20;
-const NO_SUCH_PROCEDURE: u16 = 1305;
+/// No such procedure, no such table, or one without its rows.
+const MISSING: [u16; 3] = [1305, 1146, 30078];
 const TRIES_WHILE_MISSING: u32 = 8;
 const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 
@@ -135,12 +136,12 @@ impl Session {
         }
     }
 
-    /// Calls a procedure, and rides out the moment in which a DROP and a CREATE leave it missing.
+    /// Calls a procedure, and rides out the moment in which an upgrade or a dump replaces something.
     pub(super) async fn call(&mut self, call: impl Into<String>) -> Result<Vec<MySqlRow>> {
         let call = call.into();
         for _ in 0..TRIES_WHILE_MISSING {
             match self.run(&*call).await {
-                Err(_) if self.refusal == Some(NO_SUCH_PROCEDURE) => {
+                Err(_) if self.refusal.is_some_and(|number| MISSING.contains(&number)) => {
                     tokio::time::sleep(BETWEEN_TRIES).await
                 }
                 rows => return rows,

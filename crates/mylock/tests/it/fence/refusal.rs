@@ -10,6 +10,7 @@ use crate::support::assert_error;
 all_servers! {
     g4_no_write_after_a_refusal_commits,
     other_calls_end_the_refusals_transaction_but_a_fence_does_not,
+    g4_an_xa_transaction_cannot_commit_after_a_refusal,
     rusts_fence_leaves_its_connection_ready,
 }
 
@@ -43,6 +44,19 @@ async fn other_calls_end_the_refusals_transaction_but_a_fence_does_not(store: St
     sql.run(&format!("START TRANSACTION READ ONLY; {READ}"))
         .await;
     sql.refuses("CALL mylock_sweep()", BAD_INPUT).await;
+}
+
+async fn g4_an_xa_transaction_cannot_commit_after_a_refusal(store: Store) {
+    let site = site_with_tally(store).await;
+    let mut sql = Session::open(&site).await;
+    let token = sql.acquire("job").await.unwrap();
+    let id = format!("'{}'", site.name());
+    let rest = format!("{ADD_ONE}; XA END {id}; XA COMMIT {id} ONE PHASE");
+    let fence = |token| format!("XA START {id}; CALL mylock_fence('job', {token})");
+    sql.run(&format!("{}; {rest}", fence(token))).await;
+    sql.try_run(&fence(1)).await.unwrap_err();
+    sql.try_run(&rest).await.unwrap_err();
+    assert_eq!(site.number(READ).await, 1);
 }
 
 async fn rusts_fence_leaves_its_connection_ready(store: Store) {

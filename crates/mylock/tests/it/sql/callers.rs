@@ -40,6 +40,12 @@ async fn a_savepoint_is_an_open_transaction(store: Store) {
         sql.refuses(&format!("CALL {call}"), BAD_INPUT).await;
         sql.run(&format!("{ADD_ONE}; ROLLBACK TO a; COMMIT")).await;
         assert_eq!(site.number(READ).await, 0);
+        // The fence's own savepoint is not taken for the caller's.
+        let mut other = Session::at(&user.url).await;
+        other.refuses("CALL mylock_fence('a', 1)", BAD_INPUT).await;
+        other
+            .run(&format!("SET autocommit = 0; CALL {call}; COMMIT"))
+            .await;
         // A savepoint whose transaction has ended is in nobody's way.
         sql.run(&format!("SAVEPOINT b; ROLLBACK; CALL {call}; COMMIT"))
             .await;
@@ -71,6 +77,9 @@ async fn g9_a_name_that_the_server_has_altered_is_refused(store: Store) {
         BAD_INPUT,
     )
     .await;
+
+    sql.refuses("CALL mylock_acquire(X'61FF62', 'h', '30s', 0)", BAD_INPUT)
+        .await;
 
     // An earlier statement's warning is not held against a good name.
     sql.run("INSERT INTO people VALUES (X'61FF62')").await;

@@ -20,9 +20,9 @@ pub(super) enum State {
 
 struct Stored {
     comment: String,
-    body: String,
-    /// Whether it runs with its caller's privileges, under our `sql_mode`.
-    as_created: bool,
+    /// Empty for an account that may not read it.
+    text: String,
+    has_our_mode: bool,
 }
 
 pub(super) struct Catalog {
@@ -49,10 +49,20 @@ impl Catalog {
         for row in session.run(sql("procedures")).await? {
             let stored = Stored {
                 comment: text(&row, 1)?,
-                body: text(&row, 2)?,
-                as_created: number(&row, 3)? != 0,
+                text: String::new(),
+                has_our_mode: number(&row, 2)? != 0,
             };
             procedures.insert(text(&row, 0)?, stored);
+        }
+        let ours = INTERNAL.iter().chain(PUBLIC).chain(COMPAT);
+        let shows: String = ours
+            .filter(|it| procedures.contains_key(it.name))
+            .map(|it| format!("SHOW CREATE PROCEDURE {};", it.name))
+            .collect();
+        for row in session.call(shows + "DO 0").await? {
+            if let Some(stored) = procedures.get_mut(&text(&row, 0)?.to_lowercase()) {
+                stored.text = text(&row, 2)?;
+            }
         }
         for row in session.run(sql("parts")).await? {
             parts.insert(text(&row, 0)?, text(&row, 1)?.to_lowercase());
@@ -83,11 +93,11 @@ impl Catalog {
     pub fn procedure(&self, procedure: &Procedure) -> State {
         match self.procedures.get(procedure.name) {
             None => State::Missing,
-            Some(stored) if stored.comment != procedure.comment() || !stored.as_created => {
+            Some(stored) if stored.comment != procedure.comment() || !stored.has_our_mode => {
                 State::Changed
             }
-            Some(stored) if stored.body.is_empty() => State::Unreadable,
-            Some(stored) if procedure.has_body(&stored.body, self.mariadb) => State::Same,
+            Some(stored) if stored.text.is_empty() => State::Unreadable,
+            Some(stored) if procedure.is_stored_as(&stored.text, self.mariadb) => State::Same,
             Some(_) => State::Changed,
         }
     }
@@ -136,7 +146,11 @@ impl Catalog {
 
 impl Session {
     pub async fn differences(&mut self) -> Result<Differences> {
-        Ok(Catalog::read(self).await?.differences())
+        let mut differences = Catalog::read(self).await?.differences();
+        for row in self.run(sql("triggers")).await? {
+            differences.changed.push(text(&row, 0)?);
+        }
+        Ok(differences)
     }
 
     /// A table in the database that is not mylock's, if this account can see one.

@@ -61,16 +61,20 @@ impl Procedure {
         self.source.trim_end().replacen(END_OF_HEADER, &header, 1)
     }
 
-    /// Whether a server would store its body as `stored`.
-    pub fn has_body(&self, stored: &str, mariadb: bool) -> bool {
-        let (_, body) = self.source.split_once(END_OF_HEADER).unwrap_or_default();
+    /// Whether `SHOW CREATE PROCEDURE` would give `stored`.
+    pub fn is_stored_as(&self, stored: &str, mariadb: bool) -> bool {
+        let create = self.create();
+        let (_, ours) = create
+            .split_once(&format!("PROCEDURE {}(", self.name))
+            .unwrap_or_default();
+        let (_, stored) = stored.split_once("`(").unwrap_or_default();
         let own = if mariadb { "/*M!" } else { "/*!80000" };
         let resolve = |sql: &str| -> String {
             let pieces = sql.split("*/").map(|piece| piece.replace(own, ""));
             let code = |piece: String| piece.split("/*").next().map(str::to_owned);
             pieces.filter_map(code).collect()
         };
-        essence(&resolve(body)) == essence(&resolve(stored))
+        essence(&resolve(ours)) == essence(&resolve(stored))
     }
 }
 
@@ -128,8 +132,9 @@ pub(super) fn parts() -> Vec<Part> {
                 ["PRIMARY", ..] => push(format!("{table}.PRIMARY"), columns, None),
                 ["KEY", key, ..] => push(format!("{table}.{key}"), columns, None),
                 [column, kind, ..] => {
+                    let listed = format!("enum({})", columns.replace(' ', ""));
                     let kind = if kind.starts_with("ENUM") {
-                        "enum"
+                        &listed
                     } else {
                         kind
                     };
@@ -177,7 +182,7 @@ mod tests {
         let sources: String = procedures.map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (2, "mylock 81a69573"),
+            (2, "mylock c9f7b551"),
             "if this revision has been released, raise REVISION; then update this test"
         );
     }
