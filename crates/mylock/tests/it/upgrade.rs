@@ -137,7 +137,10 @@ async fn no_caller_notices_that_procedures_are_replaced(store: Store) {
 
     let proxy = site.proxy();
     mylock::install(&site.url_via(&proxy)).await.unwrap();
-    assert!(proxy.requests("SQL SECURITY").is_empty(), "nothing differs now");
+    assert!(
+        proxy.requests("SQL SECURITY").is_empty(),
+        "nothing differs now"
+    );
 }
 
 async fn an_open_fence_delays_an_upgrade_and_no_holder(store: Store) {

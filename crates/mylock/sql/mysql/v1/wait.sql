@@ -15,8 +15,9 @@ BEGIN
     -- SQL callers hang no doorbells. Their rows are waited on at once, for mylock_begin's open delete.
     SELECT CONCAT('mylock:', lease_id, ':', NULLIF(claim_id, 0)), claim_id = 0 INTO v_bell, v_rung
     FROM mylock_claim WHERE name = p_name AND ticket = p_blocker;
+    -- Its metadata locks would keep an upgrade out for as long as anyone waits. The chain keeps READ COMMITTED.
+    COMMIT AND CHAIN NO RELEASE;
   END IF;
-  -- Under READ COMMITTED, a transaction that has only read holds neither row locks nor a snapshot.
   IF v_bell IS NOT NULL AND @mylock_no_get_lock IS NOT TRUE THEN
     -- A doorbell that nobody holds has not rung. Locking its live claim would hold up the release.
     SET v_rung = IF(IS_USED_LOCK(v_bell) IS NULL, FALSE, GET_LOCK(v_bell, 1) AND RELEASE_LOCK(v_bell));

@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::proto::PATIENCE;
 use crate::store::SCHEMA_VERSION;
 use crate::store::mysql::session::number;
-use crate::store::mysql::{Session, find_any};
+use crate::store::mysql::{FIRST_REVISION, Session, find_any};
 
 /// Returns whether the database had to be created.
 pub(crate) async fn create_database(config: &MySqlConfig) -> Result<bool> {
@@ -42,7 +42,7 @@ impl Session {
                 "another `mylock init` has been running for a minute; try again when it has ended",
             ));
         }
-        let catalog = Catalog::read(self).await?;
+        let mut catalog = Catalog::read(self).await?;
         let revision = self.installed_revision(&catalog).await?;
         // Programs install at every start, and the older of two must undo nothing.
         if revision.is_some_and(|revision| revision > REVISION) {
@@ -58,6 +58,15 @@ impl Session {
                 (false, true) => Replacing::InTwoSteps,
             },
         );
+        // The first revision's waiters keep the settings in use without a gap, so change them first.
+        if revision == Some(FIRST_REVISION) {
+            let waiting = ["mylock_v1_secure_look", "mylock_v1_wait"];
+            for procedure in INTERNAL.iter().filter(|it| waiting.contains(&it.name)) {
+                self.install_procedure(procedure, catalog.procedure(procedure), &mut online)
+                    .await?;
+            }
+            catalog = Catalog::read(self).await?;
+        }
         self.install_tables(&catalog, &mut online).await?;
         // Before the procedures, so that an older program leaves an interrupted upgrade alone.
         self.run(raise_revision()).await?;
@@ -150,13 +159,28 @@ impl Session {
             .chain(COMPAT.iter().filter(is_wanted))
             .chain(PUBLIC)
         {
-            match catalog.procedure(procedure) {
-                State::Missing => _ = self.run_unless(procedure.create(), ALREADY_THERE).await?,
-                State::Same => {}
-                State::Unreadable if !(is_upgrade && procedure.is_compat()) => {}
-                _ => online.replace(self, procedure).await?,
-            }
+            let state = match catalog.procedure(procedure) {
+                State::Unreadable if is_upgrade && procedure.is_compat() => State::Changed,
+                state => state,
+            };
+            self.install_procedure(procedure, state, online).await?;
         }
         Ok(())
+    }
+
+    async fn install_procedure(
+        &mut self,
+        procedure: &Procedure,
+        state: State,
+        online: &mut Online<'_>,
+    ) -> Result<()> {
+        match state {
+            State::Missing => self
+                .run_unless(procedure.create(), ALREADY_THERE)
+                .await
+                .map(drop),
+            State::Changed => online.replace(self, procedure).await,
+            State::Same | State::Unreadable => Ok(()),
+        }
     }
 }

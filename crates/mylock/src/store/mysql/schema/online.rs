@@ -18,8 +18,8 @@ use crate::store::mysql::session::number;
 
 /// Short enough for a holder with the least TTL to renew afterwards.
 const SHORT_WAIT: Duration = Duration::from_millis(150);
-/// A waiter's call keeps its transaction open for a second, and with several waiters one always
-/// has. This outlasts them, and leaves a holder with a TTL of 3 s the time to renew.
+/// On a busy server, transactions can overlap without a gap. This outlasts most of them, and
+/// leaves a holder with a TTL of 3 s the time to renew.
 const LONG_WAIT: Duration = Duration::from_millis(1200);
 /// Callers stand still during a long wait, so most waits are short.
 const LONG_WAIT_EVERY: u32 = 4;
@@ -157,7 +157,7 @@ async fn retry(
     while !attempt(main, patience).await? {
         if Instant::now() >= give_up {
             return Err(Error::unavailable(format!(
-                "an open transaction, such as a fenced one, has been using {object} for a minute, or waiters have while a lock had a TTL under 3 s; locks go on working, so run `mylock init` again when that has ended"
+                "an open transaction, such as a fenced one, has been using {object} for a minute; locks go on working, so run `mylock init` again when it has ended"
             )));
         }
         sleep(BETWEEN_TRIES).await;
