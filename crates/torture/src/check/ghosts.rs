@@ -22,7 +22,7 @@ pub(super) fn check(history: &History, queues: &Queues, premises: &Premises) -> 
     let deaths = history.deaths();
     let grace = 2 * history.ttl + SECOND;
     let mut breaches = Vec::new();
-    for ((name, token, holder), seen) in sightings(history) {
+    for ((name, token, holder, loss), seen) in sightings(history, premises) {
         // Spares the search for the many claims that were seen only briefly.
         if seen.last - seen.first < SECOND {
             continue;
@@ -32,7 +32,8 @@ pub(super) fn check(history: &History, queues: &Queues, premises: &Premises) -> 
             .into_iter()
             .flat_map(|queue| ends(queue, token, holder, &seen, &deaths));
         let (ended, maker) = ends.max_by_key(|(ended, _)| *ended).unzip();
-        let ended = ended.unwrap_or(seen.first);
+        // Lost commits can bring back a claim that had gone, which then has to go again.
+        let ended = ended.unwrap_or(seen.first).max(loss.unwrap_or(Micros::MIN));
         if seen.last - ended > grace + premises.setback(ended - history.ttl, seen.last) {
             breaches.push(Breach {
                 guarantee: Guarantee::G7,
@@ -49,11 +50,20 @@ pub(super) fn check(history: &History, queues: &Queues, premises: &Premises) -> 
     breaches
 }
 
-fn sightings(history: &History) -> BTreeMap<(&str, u64, &str), Seen> {
+/// A claim's name, token and holder, and the last loss of commits before it was seen.
+type Appearance<'a> = (&'a str, u64, &'a str, Option<Micros>);
+
+fn sightings<'a>(history: &'a History, premises: &Premises) -> BTreeMap<Appearance<'a>, Seen> {
     let mut sightings = BTreeMap::new();
     for sight in &history.sights {
+        let loss = premises.last_loss_of_commits(sight.answered);
         for claim in &sight.claims {
-            let key = (claim.name.as_str(), claim.token, claim.holder.as_str());
+            let key = (
+                claim.name.as_str(),
+                claim.token,
+                claim.holder.as_str(),
+                loss,
+            );
             let seen = sightings.entry(key).or_insert(Seen {
                 first: sight.answered,
                 last: sight.sent,

@@ -66,6 +66,15 @@ impl<'a> Premises<'a> {
             .any(|spell| spell.touches(from, to))
     }
 
+    /// The end of the last loss of commits that had begun by `moment`.
+    pub(super) fn last_loss_of_commits(&self, moment: Micros) -> Option<Micros> {
+        let begun = self
+            .losses_of_commits
+            .iter()
+            .filter(|spell| spell.from <= moment);
+        begun.map(|spell| spell.to).max()
+    }
+
     /// By how much steps backward from `from` to `to` can have put off an expiry.
     pub(super) fn setback(&self, from: Micros, to: Micros) -> Micros {
         self.steps(from, to).map(|by| (-by).max(0)).sum()

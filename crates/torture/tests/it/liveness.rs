@@ -122,6 +122,21 @@ fn g7_accepts_a_claim_that_a_late_renewal_can_have_kept() {
 }
 
 #[test]
+fn g7_lets_lost_commits_bring_a_claim_back_but_not_keep_it() {
+    for (before, after, broken) in [
+        (4900, 15_000, &[][..]),
+        (4900, 17_000, &[G7]),
+        (6100, 15_000, &[G7]),
+    ] {
+        let mut story = abandoned(Kind::Lease, Miss::Cancelled, before);
+        story.fault(10_000, 11_000, Fault::LostCommits("dump".to_owned()));
+        story.sight(10_500, "p", 1);
+        story.sight(after, "p", 1);
+        assert_eq!(story.broken(), broken);
+    }
+}
+
+#[test]
 fn g7_is_not_fooled_by_a_later_request_for_the_same_name() {
     let mut story = abandoned(Kind::Lease, Miss::Cancelled, 6100);
     story.ask("p", 1100);
