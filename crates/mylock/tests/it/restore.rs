@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mylock::admin::{self, Install};
 use mylock::{Client, ErrorKind};
-use mylock_testkit::{Database, Store, all_servers, both_vendors};
+use mylock_testkit::{Database, Store, all_servers, both_vendors, eventually};
 
 use crate::sql::session::{Session, UNAVAILABLE};
 use crate::support::{SHORT_TTL, Site, assert_error, cycle, request, soon, with_ttl};
@@ -15,6 +15,7 @@ all_servers! {
 }
 both_vendors! {
     g6_a_claim_that_a_dump_parts_from_its_lease_is_cleared,
+    g1_a_load_that_is_held_up_beyond_the_pause_keeps_its_leases,
     g1_a_dump_from_before_the_upgrade_starts_the_pause_too,
     sessions_in_other_time_zones_see_no_restore,
     g8_a_table_lock_is_named_as_the_cause,
@@ -106,6 +107,27 @@ async fn g6_a_claim_that_a_dump_parts_from_its_lease_is_cleared(store: Store) {
             .await
             .unwrap(),
     );
+}
+
+async fn g1_a_load_that_is_held_up_beyond_the_pause_keeps_its_leases(store: Store) {
+    let db = Database::new(store).await;
+    let install = Install::new().max_ttl(SHORT_TTL);
+    install.run(&db.url()).await.unwrap();
+    let mut sql = Session::open(&db).await;
+    let token = sql.number("CALL mylock_acquire('job', 'h', 600, 50)").await;
+    let (head, rest) = split_before(&db.dump(&[]).await, "mylock_lease");
+    let (create, fill) = rest.split_at(rest.find("LOCK TABLES `mylock_lease`").unwrap());
+    let (preamble, _) = create.split_once("DROP TABLE").unwrap();
+
+    db.load(&head).await;
+    sql.run("CALL mylock_sweep()").await;
+    let is_over = "SELECT pause_until < UNIX_TIMESTAMP() * 1000000 FROM mylock_settings";
+    eventually("the pause is over", async || db.number(is_over).await == 1).await;
+    db.load(create).await;
+    // No claim has a lease just now.
+    assert_eq!(sql.number("CALL mylock_sweep()").await, 0);
+    db.load(&(preamble.to_owned() + fill)).await;
+    assert!(sql.release("job", token).await);
 }
 
 async fn g1_a_dump_from_before_the_upgrade_starts_the_pause_too(store: Store) {

@@ -3,9 +3,15 @@
 CREATE PROCEDURE mylock_v1_record(p_change VARCHAR(16) CHARACTER SET ascii)
 SQL SECURITY INVOKER
 BEGIN
-  DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
-  DECLARE v_created, v_last_created BIGINT;
+  DECLARE v_now, v_checked_at, v_created, v_last_created BIGINT;
+  -- Naming mylock_lease keeps a dump from replacing it before this transaction ends.
+  SELECT s.checked_at INTO v_checked_at FROM mylock_settings AS s LEFT JOIN mylock_lease AS l ON FALSE WHERE s.id = 1;
+  SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
   CALL mylock_v1_creation_times(v_created, v_last_created);
+  -- A load that was held up has replaced another table since, and may be about to fill in the leases.
+  IF p_change = 'orphans' AND v_last_created BETWEEN v_checked_at + 1 AND v_now DIV 1000000 THEN
+    SET p_change = 'reloaded';
+  END IF;
   -- Where the time of a loss is known, the pause counts from then, and may be over already.
   CASE p_change
     WHEN 'moved' THEN CALL mylock_v1_start_pause(v_now, NULL);

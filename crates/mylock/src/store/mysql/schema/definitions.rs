@@ -182,7 +182,7 @@ mod tests {
         let sources: String = procedures.map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (2, "mylock 897e4a2b"),
+            (2, "mylock b5a3857d"),
             "if this revision has been released, raise REVISION; then update this test"
         );
     }
