@@ -1,6 +1,6 @@
 //! A database that both versions use, with an account that has only the release's grants.
 
-use mylock_testkit::{Database, Server, Store, cache_folder};
+use mylock_testkit::{Database, Store, cache_folder};
 use serde_json::Value;
 use sqlx::{Connection, SqliteConnection};
 use tokio::sync::{Mutex, MutexGuard};
@@ -41,28 +41,16 @@ pub struct Site {
     pub scene: Scene,
     /// What the clients connect to.
     pub url: String,
-    /// The shared servers are not durable, so `doctor` would never call them safe.
-    server: Option<Server>,
     _turn: MutexGuard<'static, ()>,
 }
 
 impl Site {
     pub async fn installed_by(versions: &[Version], store: Store) -> Self {
         let turn = ONE_AT_A_TIME.lock().await;
-        let (db, server) = if store.is_server() {
-            let server = Server::builder(store)
-                .option("--max-connections=500")
-                .start()
-                .await;
-            (server.database().await, Some(server))
-        } else {
-            (Database::new(store).await, None)
-        };
-        let scene = Scene::without_schema(db);
+        let scene = Scene::without_schema(Database::new(store).await);
         let mut site = Self {
             url: scene.db.url(),
             scene,
-            server,
             _turn: turn,
         };
         for &version in versions {
@@ -78,7 +66,7 @@ impl Site {
     }
 
     pub fn is_server(&self) -> bool {
-        self.server.is_some()
+        self.scene.db.store().is_server()
     }
 
     pub async fn init(&self, version: Version) {
