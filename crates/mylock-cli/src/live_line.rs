@@ -12,6 +12,9 @@ use crate::{duration, stderr, supervise};
 /// An uncontended lock is granted sooner, and so costs no extra query.
 const FIRST_DRAW: Duration = Duration::from_millis(250);
 const REDRAW: Duration = Duration::from_secs(1);
+/// A query can cost a login, so a place that is far back, or stays the same, is looked up less and less often.
+const SLOWEST_QUERY: Duration = Duration::from_secs(8);
+const PER_WAITER: Duration = Duration::from_millis(100);
 const QUERY_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Keeps the line up to date until this future is dropped. `is_ours` finds the waiter's own claims.
@@ -33,11 +36,26 @@ pub async fn keep(
     let _erase = Erase;
     let started = Instant::now();
     sleep(FIRST_DRAW).await;
+    let (mut known, mut query_at, mut pause) = (None, started, Duration::ZERO);
     loop {
         if !supervise::in_background() {
-            let place = timeout(QUERY_PATIENCE, place(client, names, &is_ours)).await;
-            let place = place.ok().and_then(Result::ok);
-            let place = place.as_deref().unwrap_or("for the database");
+            if Instant::now() >= query_at {
+                let found = timeout(QUERY_PATIENCE, place(client, names, &is_ours)).await;
+                let found = found.ok().and_then(Result::ok);
+                let ahead = found.as_ref().map_or(0, |(ahead, _)| *ahead);
+                pause = if found == known {
+                    pause + REDRAW
+                } else {
+                    Duration::ZERO
+                };
+                pause = pause
+                    .max(PER_WAITER.saturating_mul(ahead))
+                    .min(SLOWEST_QUERY);
+                (known, query_at) = (found, Instant::now() + pause);
+            }
+            let place = known
+                .as_ref()
+                .map_or("for the database", |(_, place)| place);
             stderr::show_live(&format!(
                 "waiting {} {place}",
                 duration::show(started.elapsed())
@@ -47,11 +65,12 @@ pub async fn keep(
     }
 }
 
+/// How many wait ahead, and the words for that.
 async fn place(
     client: &Client,
     names: &[String],
     is_ours: impl Fn(&Claim) -> bool,
-) -> mylock::Result<String> {
+) -> mylock::Result<(u32, String)> {
     for name in names {
         let queue = client.queue(name).await?;
         if let Some(ahead) = queue
@@ -59,14 +78,12 @@ async fn place(
             .filter(|claim| is_waiting(claim))
             .position(&is_ours)
         {
-            return Ok(format!(
-                "for \"{name}\", number {} in line{}",
-                ahead + 1,
-                holders(&queue)
-            ));
+            let (number, holders) = (ahead + 1, holders(&queue));
+            let words = format!("for \"{name}\", number {number} in line{holders}");
+            return Ok((ahead.try_into().unwrap_or(u32::MAX), words));
         }
     }
-    Ok("for the database to grant the lock".into())
+    Ok((0, "for the database to grant the lock".into()))
 }
 
 /// Names the first lock that has a claim on it, and who holds that.

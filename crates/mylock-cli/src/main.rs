@@ -22,13 +22,16 @@ use crate::commands::{admin, detached, doctor, inspect, manual, run};
 use crate::failure::{Failure, Result};
 
 fn main() -> ExitCode {
-    let cli = match args::parse() {
+    let mut cli = match args::parse() {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
             return ExitCode::from(if error.use_stderr() { 64 } else { 0 });
         }
     };
+    if let Command::Run(run) = &mut cli.command {
+        run.request.nonblock |= run.min_hold.is_some() && run.request.wait.is_none();
+    }
     stderr::show_events(cli.verbose);
     let outcome = dispatch(&cli);
     // First, so that there is room for the last message.

@@ -3,16 +3,19 @@
 use std::time::Duration;
 
 use mylock::{Claim, Client, ErrorKind};
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::args::Request;
 use crate::failure::{Failure, Result};
 use crate::supervise::Signals;
 use crate::{live_line, stderr};
 
+/// It grows while the server is full, and is cut by a random part, so that a crowd spreads out.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 /// Even the shortest `-w` leaves this long to log in, or a healthy server would seem dead.
 const LOGIN_ALLOWANCE: Duration = Duration::from_secs(2);
+/// Withdrawing can take a login, and a whole crowd may have been signalled at once (G7).
+const TIME_TO_WITHDRAW: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Patience {
@@ -53,7 +56,8 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    /// Only `-w` retries, so that a wrong address fails at once instead of hanging.
+    /// Without `-w`, a wrong address fails at once instead of hanging. A server that has said "Too
+    /// many connections" is the right one, and is waited for like the lock.
     pub async fn connect(&self, url: &str, ttl: Option<Duration>) -> Result<Client> {
         // No sooner: threads must start after the watchdog's fork, and with signals blocked.
         stderr::write_in_background();
@@ -67,28 +71,41 @@ impl<'a> Waiter<'a> {
             }
             async { builder.connect(url).await }
         };
-        let Some(deadline) = self.deadline else {
-            return Ok(self.signals.interrupt(attempt()).await??);
-        };
-        let last_moment = deadline.max(Instant::now() + LOGIN_ALLOWANCE);
+        let last_moment = self
+            .deadline
+            .map(|deadline| deadline.max(Instant::now() + LOGIN_ALLOWANCE));
         let attempts = async {
             let mut failure = Failure::Unreachable(
                 "the database did not answer before the wait ended; check its address".into(),
             );
-            while let Ok(result) = timeout_at(last_moment, attempt()).await {
-                match result {
-                    Err(error) if error.kind() == ErrorKind::Unavailable => {
-                        tracing::info!("{error}");
-                        failure = error.into();
-                    }
-                    result => return Ok(result?),
+            let mut refusals = 0;
+            loop {
+                let result = match last_moment {
+                    Some(moment) => timeout_at(moment, attempt()).await,
+                    None => Ok(attempt().await),
+                };
+                let error = match result {
+                    Ok(Err(error)) if error.kind() == ErrorKind::Unavailable => error,
+                    Ok(result) => return Ok(result?),
+                    Err(_) => return Err(failure),
+                };
+                refusals += u32::from(error.is_too_many_connections());
+                if self.deadline.is_none() && (refusals == 0 || self.request.nonblock) {
+                    return Err(error.into());
                 }
-                sleep_until(deadline.min(Instant::now() + RECONNECT_PAUSE)).await;
-                if Instant::now() >= deadline {
-                    break;
+                tracing::info!("{error}");
+                failure = error.into();
+                let pause =
+                    (RECONNECT_PAUSE * (1 << refusals.min(3))).mul_f64(1.0 - fastrand::f64() / 2.0);
+                let next = Instant::now() + pause;
+                sleep_until(self.deadline.map_or(next, |deadline| deadline.min(next))).await;
+                if self
+                    .deadline
+                    .is_some_and(|deadline| Instant::now() >= deadline)
+                {
+                    return Err(failure);
                 }
             }
-            Err(failure)
         };
         self.signals.interrupt(attempts).await?
     }
@@ -116,6 +133,15 @@ impl<'a> Waiter<'a> {
                 }),
             }
         };
-        self.signals.interrupt(outcome).await?
+        let interrupted = match self.signals.interrupt(outcome).await {
+            Ok(outcome) => return outcome,
+            Err(interrupted) => interrupted,
+        };
+        // A second signal cuts this short.
+        let _ = self
+            .signals
+            .interrupt(timeout(TIME_TO_WITHDRAW, client.close()))
+            .await;
+        Err(interrupted)
     }
 }

@@ -15,6 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     loss: Option<Loss>,
+    too_many_connections: bool,
     message: Arc<str>,
 }
 
@@ -63,6 +64,7 @@ impl Error {
         Self {
             kind,
             loss: None,
+            too_many_connections: false,
             message: message.into(),
         }
     }
@@ -73,6 +75,13 @@ impl Error {
 
     pub(crate) fn unavailable(message: impl Into<Arc<str>>) -> Self {
         Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) fn too_many_connections(message: impl Into<Arc<str>>) -> Self {
+        Self {
+            too_many_connections: true,
+            ..Self::unavailable(message)
+        }
     }
 
     pub(crate) fn lost(loss: Loss) -> Self {
@@ -120,6 +129,13 @@ impl Error {
     /// Why the lock was lost, if that is what happened and the reason is known.
     pub fn loss(&self) -> Option<Loss> {
         self.loss
+    }
+
+    /// Whether the server is there, but it or the account has no connection to spare. The kind is
+    /// then [`ErrorKind::Unavailable`]. Connect again after a pause of random length; a client that
+    /// has once connected does so itself.
+    pub fn is_too_many_connections(&self) -> bool {
+        self.too_many_connections
     }
 
     /// Whether trying again, with nothing changed, might work.

@@ -7,6 +7,7 @@ mod blocked_stderr;
 mod breaking;
 mod coordination;
 mod credentials;
+mod crowd;
 mod deleted_file;
 mod descendants;
 mod detached;

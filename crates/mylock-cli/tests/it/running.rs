@@ -75,6 +75,7 @@ both_vendors! {
 }
 
 async fn g1_g3_a_hundred_processes_take_turns_within_stock_connections(store: Store) {
+    let _alone = crate::crowd::ONE_CROWD.lock().await;
     let server = Server::start(store).await;
     assert_eq!(server.number("SELECT @@max_connections").await, 151);
     let scene = Scene::on(server.database().await).await;

@@ -42,7 +42,10 @@ SELECT @mylock_claims, @mylock_more;
 
 -- name: connections
 SHOW GLOBAL STATUS LIKE 'Threads_connected';
-SELECT 'max_connections', @@global.max_connections;
+SELECT @@global.max_connections,
+  IF(@@max_user_connections > 0,
+    (SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE USER = SUBSTRING_INDEX(USER(), '@', 1)), 0),
+  @@max_user_connections;
 
 -- name: advisory_session
 -- Frees the lock of a host that has vanished. A live holder speaks far more often.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
+use super::crowd::pause_if_full;
 use super::trust::{Fate, Trust};
 use super::{Inbox, Link};
 use crate::application::telemetry::event;
@@ -88,11 +89,13 @@ async fn take(link: &Link, name: &str, wait: Wait) -> Result<Option<(Server, Tru
     };
     let mut failures = 0;
     loop {
-        match take_once(link, name, left).await {
-            Err(error) if error.is_transient() && !left().is_zero() => failures += 1,
+        let error = match take_once(link, name, left).await {
+            Err(error) if error.is_transient() && !left().is_zero() => error,
             result => return result,
-        }
-        sleep(Engine::backoff(failures).min(left())).await;
+        };
+        failures += 1;
+        let pause = pause_if_full(&error, false).unwrap_or(Engine::backoff(failures));
+        sleep(pause.min(left())).await;
     }
 }
 

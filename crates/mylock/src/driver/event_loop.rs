@@ -12,6 +12,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot::Sender;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::crowd::{Crowd, pause_if_full};
 use super::grant::Granted;
 use super::spares::Spares;
 use super::trust::{Fate, Trust};
@@ -27,7 +28,7 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 /// A flood of commands must not keep the thread from its timers and sockets.
 const COMMANDS_PER_TURN: usize = 1024;
 /// After a reply that answers this many callers, the next call waits for a lull in the commands.
-const CROWD: usize = 8;
+const MANY_CALLERS: usize = 8;
 const LULL: Duration = Duration::from_micros(10);
 const LONGEST_GATHER: Duration = Duration::from_millis(1);
 /// How long closing waits for the log and the metrics.
@@ -51,6 +52,8 @@ struct State<'a> {
 pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     let mut state = State::new(link);
     let mut spares = Spares::default();
+    let mut crowd = Crowd::default();
+    let mut surveys = FuturesUnordered::new();
     let mut errands = FuturesUnordered::new();
     let mut call = Box::pin(Fuse::terminated());
     let mut timer = pin!(sleep(Duration::ZERO));
@@ -85,11 +88,19 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
                     .boxed_local(),
             );
         }
-        if !winding_up && let Some(next) = state.engine.next_call(now) {
+        // A poll in the middle of a survey would keep the client from leaving.
+        let is_put_off = winding_up || (!surveys.is_empty() && state.engine.only_waits());
+        if !is_put_off && let Some(next) = state.engine.next_call(now) {
             call.set(send(link, next).fuse());
         }
+        surveys.extend(crowd.next_survey(link, (&state.engine, &spares), now));
+        if state.engine.is_offline(now) {
+            state
+                .tasks
+                .extend(link.disconnect().map(FutureExt::boxed_local));
+        }
         let wake_at = [
-            state.engine.wake_at().filter(|_| !winding_up),
+            state.engine.wake_at().filter(|_| !is_put_off),
             spares.close_at(),
             state.give_up,
             link.is_on_file().then_some(now + LONGEST_SLEEP),
@@ -108,7 +119,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
         tokio::select! {
             biased;
             reply = &mut call, if !call.is_terminated() => {
-                if state.on_reply(reply) >= CROWD {
+                if state.on_reply(reply) >= MANY_CALLERS {
                     state.gather(&mut commands);
                 }
             }
@@ -118,6 +129,9 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
                 if let Some((listen, news)) = back.heard {
                     state.engine.on_heard(&listen, news, now);
                 }
+            }
+            Some(advice) = surveys.next() => {
+                crowd.follow(advice, (&mut state.engine, &mut spares), clock::now());
             }
             Some(()) = state.tasks.next() => {}
             command = commands.recv(), if state.give_up.is_none() || !commands.is_closed() => {
@@ -129,7 +143,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     };
 
     state.tasks.clear();
-    drop((call, errands));
+    drop((call, surveys, errands));
     link.close().await;
     while let Some(server) = spares.take_unused(Time::MAX) {
         _ = timeout(LONGEST_SLEEP, server.close()).await;
@@ -253,7 +267,13 @@ impl<'a> State<'a> {
             }
             Err(error) => {
                 self.trust.note_failure(error.clone(), now);
+                let is_urgent = !self.held.is_empty() || self.undecided.is_empty();
+                let pause = pause_if_full(&error, is_urgent);
                 self.engine.on_failure(error, now);
+                if let Some(pause) = pause {
+                    self.engine
+                        .retry_at(now + pause.min(self.link.profile.ttl / 10));
+                }
             }
         }
         self.dispatch();

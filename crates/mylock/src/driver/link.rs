@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::crowd::pause_if_full;
 use super::{Options, Profile};
 use crate::application::telemetry::event;
 use crate::config::Config;
@@ -28,6 +29,9 @@ pub(crate) struct Link {
     /// Which of the URL's hosts was last connected to.
     host: Cell<usize>,
     timeouts: Cell<u32>,
+    login_time: Cell<Duration>,
+    /// Whether the last connection was given up, so that the next is no news.
+    left_on_purpose: Cell<bool>,
     /// What [`Store::is_replaced`] last said.
     replaced: Cell<bool>,
     /// The last failure that was logged, so that an outage is reported once.
@@ -44,6 +48,7 @@ impl Link {
             handoff,
         }: Options,
     ) -> Result<Self> {
+        let started = Instant::now();
         let mut store = unless_it_panics(Store::connect(&config, None, PATIENCE)).await?;
         let max_ttl = store.max_ttl();
         let ttl = ttl.unwrap_or(DEFAULT_TTL.min(max_ttl));
@@ -71,6 +76,8 @@ impl Link {
             turn: Mutex::new(()),
             host: Cell::default(),
             timeouts: Cell::new(0),
+            login_time: Cell::new(started.elapsed()),
+            left_on_purpose: Cell::new(false),
             replaced: Cell::new(false),
             reported: RefCell::new(None),
             closing: watch::Sender::new(false),
@@ -83,14 +90,20 @@ impl Link {
         if let Some(server) = store.as_mysql() {
             self.host.set(server.session.host);
             let (place, version) = (server.session.place.clone(), server.session.version.clone());
-            event!(INFO, server = %place, ?version, "connected");
+            if self.left_on_purpose.take() {
+                event!(DEBUG, server = %place, "connected again");
+            } else {
+                event!(INFO, server = %place, ?version, "connected");
+            }
         }
         store
     }
 
     /// Short enough to leave time for another try within the TTL. It grows while it is too short.
     fn deadline(&self) -> Duration {
-        (self.profile.ttl / 4).clamp(Duration::from_millis(500), Duration::from_secs(3))
+        // A slow login shows an overloaded server, which giving up and logging in again makes worse.
+        let longest = Duration::from_secs(3).max(self.login_time() * 10);
+        (self.profile.ttl / 4).clamp(Duration::from_millis(500), longest)
             * (1 << self.timeouts.get().min(3))
     }
 
@@ -139,10 +152,22 @@ impl Link {
         result
     }
 
+    /// One try, behind the tasks that were there first.
+    pub(super) async fn attempt_in_turn<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Store) -> Result<T>,
+    ) -> Result<T> {
+        let _turn = self.turn.lock().await;
+        self.attempt(work).await
+    }
+
     async fn reconnect(&self) -> Result<Store> {
-        let (limit, started) = ((self.deadline() * 2).min(PATIENCE), Instant::now());
+        let longest = (self.login_time() * 10).clamp(PATIENCE, PATIENCE * 2);
+        let (limit, started) = ((self.deadline() * 2).min(longest), Instant::now());
         let store = Store::connect(&self.config, self.installation.as_deref(), limit).await;
-        if store.is_err() && started.elapsed() >= limit {
+        if store.is_ok() {
+            self.login_time.set(started.elapsed());
+        } else if started.elapsed() >= limit {
             self.timeouts.set(self.timeouts.get().saturating_add(1));
         }
         store.map(|store| self.adopt(store))
@@ -165,9 +190,8 @@ impl Link {
             failures += 1;
             match result {
                 Err(error) if error.is_transient() && Instant::now() < give_up => {
-                    self.until_closed(sleep(Engine::backoff(failures)))
-                        .await
-                        .map_err(|_| error)?;
+                    let pause = pause_if_full(&error, false).unwrap_or(Engine::backoff(failures));
+                    self.until_closed(sleep(pause)).await.map_err(|_| error)?;
                 }
                 result => return result,
             }
@@ -206,6 +230,11 @@ impl Link {
         .ok()
     }
 
+    /// How long the main connection took to open.
+    pub(super) fn login_time(&self) -> Duration {
+        self.login_time.get()
+    }
+
     pub(super) fn host(&self) -> usize {
         self.host.get()
     }
@@ -235,6 +264,7 @@ impl Link {
     pub(super) fn disconnect(&self) -> Option<impl Future<Output = ()> + use<>> {
         let store = self.store.try_lock().ok()?.take()?;
         self.replaced.set(false);
+        self.left_on_purpose.set(true);
         Some(timeout(PATIENCE, store.close()).map(drop))
     }
 

@@ -4,6 +4,7 @@
 //! renewal nor release. Callers only put commands in its inbox.
 
 mod advisory;
+mod crowd;
 mod event_loop;
 mod grant;
 mod link;

@@ -20,12 +20,16 @@ const DEADLINE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(super) struct Spares {
-    /// With when each was last used, oldest first.
+    /// With when each is to be closed, soonest first.
     idle: Vec<(Server, Time)>,
     busy: usize,
     opening: bool,
     /// No new one is opened before this.
     resting_until: Time,
+    /// None is used or kept before this.
+    unwanted_until: Time,
+    /// When the first of those that are there now was opened.
+    since: Time,
 }
 
 /// The end of an errand.
@@ -44,7 +48,7 @@ impl Spares {
         engine: &mut Engine,
         now: Time,
     ) -> Option<LocalBoxFuture<'a, Back>> {
-        if !engine.wants_to_listen() {
+        if now < self.unwanted_until || !engine.wants_to_listen() {
             return None;
         }
         self.idle
@@ -54,6 +58,9 @@ impl Spares {
             listen(self.idle.pop()?.0, wanted).boxed_local()
         } else if !self.opening && self.busy < link.most_spares() && now >= self.resting_until {
             self.opening = true;
+            if self.busy == 0 {
+                self.since = now;
+            }
             let opened = |server| Back {
                 heard: None,
                 server,
@@ -70,14 +77,28 @@ impl Spares {
         self.busy -= 1;
         self.opening &= back.heard.is_some();
         match back.server.take() {
-            Some(server) => self.idle.push((server, now)),
+            Some(server) if now < self.unwanted_until => self.idle.push((server, Time::ZERO)),
+            Some(server) => self.idle.push((server, now + IDLE_FOR)),
             None => self.resting_until = now + AFTER_TROUBLE,
+        }
+    }
+
+    /// Whether there are any, and the server has had time to fill since.
+    pub fn are_settled(&self, now: Time) -> bool {
+        self.busy + self.idle.len() > 0 && now >= self.since + AFTER_TROUBLE
+    }
+
+    /// Closes each as soon as it is idle, and opens none before `until`.
+    pub fn give_way(&mut self, until: Time) {
+        self.unwanted_until = until;
+        for (_, close_at) in &mut self.idle {
+            *close_at = Time::ZERO;
         }
     }
 
     /// When the oldest idle one is due to be closed.
     pub fn close_at(&self) -> Option<Time> {
-        self.idle.first().map(|(_, used)| *used + IDLE_FOR)
+        self.idle.first().map(|(_, close_at)| *close_at)
     }
 
     pub fn take_unused(&mut self, now: Time) -> Option<Server> {
@@ -98,7 +119,7 @@ async fn listen(mut server: Server, listen: Listen) -> Back {
     }
 }
 
-/// Leaves the last quarter of the server's connections to those who need them.
+/// A crowded server's connections are left to those who need them.
 async fn open(link: &Link) -> Option<Server> {
     let mut server = link.connect_to(link.host()).await?;
     if timeout(DEADLINE, server.is_crowded()).await.ok()?.ok()? {

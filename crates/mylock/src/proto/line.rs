@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::call::{After, Ask, Look};
+use super::offline::Progress;
 use super::pace::Pace;
 use super::rule::Limit;
 use super::{ClaimId, Name, RequestId, Ticket, Time};
@@ -33,6 +34,9 @@ pub(super) struct Line {
 #[derive(Debug, Default)]
 pub(super) struct Watch {
     pub pace: Pace,
+    pub progress: Option<Progress>,
+    /// Whether the server has been seen crowded, so that a queue that stands still is polled seldom.
+    pub gentle: bool,
     pub ask_at: Option<Time>,
     /// Whether that ask should also clear what has expired.
     pub clear: bool,

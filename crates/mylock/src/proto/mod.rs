@@ -8,6 +8,7 @@ pub(crate) mod deadlock;
 mod engine;
 mod lease;
 mod line;
+pub(crate) mod offline;
 mod pace;
 pub(crate) mod rule;
 #[cfg(test)]

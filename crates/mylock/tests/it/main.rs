@@ -9,6 +9,7 @@ mod blocking;
 mod breaking;
 mod connecting;
 mod contract;
+mod crowd;
 mod dba;
 mod detached;
 mod election;

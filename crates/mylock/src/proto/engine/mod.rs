@@ -4,6 +4,7 @@
 //! This file follows a request from its arrival to its end. `send` builds the calls, `receive`
 //! applies the replies, and `watch` decides when waiters look again.
 
+mod offline;
 mod pinned;
 mod receive;
 mod send;
@@ -133,6 +134,8 @@ pub(crate) struct Engine {
     failures: u32,
     last_error: Option<Error>,
     retry_at: Time,
+    /// Polls and the renewal wait for this.
+    offline_until: Time,
 }
 
 impl Engine {
@@ -328,6 +331,7 @@ impl Engine {
             // Only the server can say "busy" (G8). One failure may be just a stale connection.
             (_, Wait::Until(_)) if !entry.overdue && self.failures < 2 => {
                 entry.overdue = true;
+                self.offline_until = Time::ZERO;
                 let placed = entry.phase == Phase::Waiting;
                 self.set_timer(id, Some(now + if placed { LAST_WORD } else { PATIENCE }));
                 if placed {
@@ -423,6 +427,7 @@ impl Engine {
                 .filter(|entry| entry.phase == Phase::Waiting)
             {
                 entry.phase = Phase::Held;
+                self.offline_until = Time::ZERO;
                 self.events
                     .push_back(Event::Decided(id, Ok(Some(entry.tickets.clone()))));
                 self.set_timer(id, None);

@@ -72,6 +72,11 @@ impl Engine {
         self.last_error = Some(error);
     }
 
+    /// Makes no call before `at`.
+    pub fn retry_at(&mut self, at: Time) {
+        self.retry_at = at;
+    }
+
     /// The pause after this many failures in a row. The first may be just a stale connection.
     pub fn backoff(failures: u32) -> Duration {
         Duration::from_millis(10 * ((1 << failures.saturating_sub(1).min(5)) - 1))

@@ -25,6 +25,7 @@ impl Engine {
         if self.next_call_at()? > now {
             return None;
         }
+        self.offline_until = Time::ZERO;
         let is_due = |at: Option<Time>| at.is_some_and(|at| at <= now);
         let work_is_due = is_due(self.work_at());
         let aside = if self.last_was_aside && work_is_due {
@@ -79,6 +80,7 @@ impl Engine {
             .chain(self.pinned.retry_at())
             .chain([renewal])
             .min()
+            .max(Some(self.offline_until))
     }
 
     fn aside(&self, now: Time) -> Option<Call> {

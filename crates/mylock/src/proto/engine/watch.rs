@@ -5,6 +5,7 @@
 use super::{Engine, Phase};
 use crate::error::{Error, Result};
 use crate::proto::call::{Heard, Listen, Look};
+use crate::proto::offline::Progress;
 use crate::proto::pace::{NEAR, SLOWEST};
 use crate::proto::{Name, RequestId, Ticket, Time};
 
@@ -105,6 +106,11 @@ impl Engine {
                     .filter(|b| front.claims <= NEAR && line.get(*b).is_none());
                 let watch = line.watch.get_or_insert_default();
                 let mut pause = watch.pace.next(ticket, front, now);
+                let progress = Progress::after(watch.progress, ticket, front, now);
+                watch.progress = Some(progress);
+                if watch.gentle {
+                    pause = pause.max(progress.still() / 2).min(SLOWEST);
+                }
                 if behind_own
                     || self.barrier.is_some()
                     || (blocker.is_some() && blocker == watch.listening)

@@ -72,6 +72,12 @@ pub(crate) fn classify(error: &sqlx::Error, place: &str, database: &str) -> Erro
                 "a table lock or an open transaction on {place} blocks mylock's tables; if it is a backup, give mysqldump --single-transaction, or give mylock a database of its own"
             ),
         ),
+        // The server's limit, any account's, and this account's. 1226 also counts statements.
+        number @ (1040 | 1203 | 1226) if number != 1226 || said.contains("connections") => {
+            return Error::too_many_connections(format!(
+                "{place} has no connection to spare ({said}); try again later, or raise that limit"
+            ));
+        }
         1665 => (
             ErrorKind::Unsupported,
             format!("{place} has binlog_format=STATEMENT; set it to ROW or MIXED"),

@@ -188,11 +188,12 @@ fn explain(mut errors: Vec<Error>) -> Error {
         .enumerate()
         .map(|(host, error)| format!("({}) {error}", host + 1))
         .collect();
-    Error::new(
-        kind,
-        format!(
-            "none of the URL's hosts can grant locks: {}",
-            hosts.join(" ")
-        ),
-    )
+    let message = format!(
+        "none of the URL's hosts can grant locks: {}",
+        hosts.join(" ")
+    );
+    if errors.iter().any(Error::is_too_many_connections) {
+        return Error::too_many_connections(message);
+    }
+    Error::new(kind, message)
 }

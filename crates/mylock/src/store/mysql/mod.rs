@@ -162,14 +162,17 @@ impl Server {
         self.read_chosen_node().await
     }
 
-    /// Whether three quarters of the server's connections are taken.
+    /// Whether over two thirds of the server's connections are taken, or of the account's. That
+    /// leaves a quarter free even while some waiters look in.
     pub async fn is_crowded(&mut self) -> Result<bool> {
-        match self.session.run(sql("connections")).await?.as_slice() {
-            [used, most] => {
-                Ok(number(used, 1)?.saturating_mul(4) > number(most, 1)?.saturating_mul(3))
-            }
-            _ => Ok(false),
-        }
+        let rows = self.session.run(sql("connections")).await?;
+        let [used, limits] = rows.as_slice() else {
+            return Ok(false);
+        };
+        let is_over =
+            |used: i64, most: i64| most > 0 && used.saturating_mul(3) > most.saturating_mul(2);
+        Ok(is_over(number(used, 1)?, number(limits, 0)?)
+            || is_over(number(limits, 1)?, number(limits, 2)?))
     }
 
     pub async fn close(self) {
