@@ -97,6 +97,9 @@ async fn g6_a_claim_that_a_dump_parts_from_its_lease_is_cleared(store: Store) {
         .run(&db.url())
         .await
         .unwrap();
+    // Otherwise the counter would show that the queue need not be read.
+    db.execute("CALL mylock_acquire('job', 'h', 0.001, 0)")
+        .await;
     let (head, rest) = split_before(&db.dump(&[]).await, "mylock_counter");
     db.load(&head).await;
     db.execute("INSERT INTO mylock_claim (name, ticket, lease_id, max_holders, since) VALUES ('job', 1, 7, 1, 0)").await;
