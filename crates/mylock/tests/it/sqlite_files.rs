@@ -84,7 +84,9 @@ async fn a_detached_lock_outlives_the_wal(store: Store) {
     let token = lock.lock().await.unwrap().token();
     delete(&site, DELETIONS[1]);
     other.take("lock b").await;
-    assert_eq!(site.tokens("a").await, [token]);
+    let mut newcomer = Child::start(&site.url(), SHORT_TTL).await;
+    newcomer.ask("join 1 a").await;
+    assert_eq!(site.until_queue_is("a", 2).await[0].token, token);
 }
 
 async fn g1_a_file_that_is_put_in_place_is_not_mixed_with_the_old_wal(store: Store) {
