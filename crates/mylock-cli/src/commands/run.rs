@@ -107,8 +107,8 @@ async fn lock(
     let locking = async {
         match waiter.patience() {
             Patience::AtMost(wait) => locks.try_lock_for(wait).await,
-            Patience::ForEver if args.min_hold.is_none() => locks.lock().await.map(Some),
-            Patience::ForEver | Patience::None => locks.try_lock().await,
+            Patience::ForEver => locks.lock().await.map(Some),
+            Patience::None => locks.try_lock().await,
         }
     };
     waiter

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use mylock::{Client, ErrorKind, Guard};
 use mylock_testkit::{Cluster, ClusterBuilder, Store, Topology, on_stores};
-use sqlx::{AssertSqlSafe, Executor, MySqlPool, Row};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlPool, Row};
 
 use crate::contention::{linger, take_turns};
 use crate::deployment::{
@@ -15,6 +15,7 @@ use crate::support::{BATCH, MOMENT, SHORT_TTL, Waiter, assert_error, request, wi
 
 on_stores!([mariadb]
     clients_move_together_and_stay_when_the_first_host_is_back,
+    a_node_that_is_only_full_is_not_given_up,
     g1_a_dump_that_is_loaded_on_another_node_starts_the_pause,
     galera_under_a_mysql_version_needs_no_explicit_locks,
     g1_a_node_that_is_cut_off_grants_nothing_and_is_left,
@@ -76,6 +77,20 @@ async fn clients_move_together_and_stay_when_the_first_host_is_back(_: Store) {
         0
     );
     held.release().await.unwrap();
+}
+
+async fn a_node_that_is_only_full_is_not_given_up(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    let _chooses_the_first = site.client().await;
+    site.node(0)
+        .execute("SET GLOBAL max_connections = 10")
+        .await;
+    let mut taken = Vec::new();
+    while let Ok(connection) = site.node(0).connect_options().connect().await {
+        taken.push(connection);
+    }
+    let refused = Client::connect(&site.url()).await.unwrap_err();
+    assert!(refused.is_too_many_connections(), "{refused}");
 }
 
 async fn g1_a_dump_that_is_loaded_on_another_node_starts_the_pause(_: Store) {

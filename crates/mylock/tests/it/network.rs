@@ -89,7 +89,7 @@ async fn late_copies_of_old_calls_change_nothing(store: Store) {
     let before = site.rows(tables).await;
     for call in old_calls {
         // The first statement makes this connection look like a client's own.
-        site.execute(&format!("CALL mylock_v1_identify(NULL); {}", call.sql))
+        site.execute(&format!("CALL mylock_v1_inspect(@a, @b, @c); {}", call.sql))
             .await;
         assert_eq!(site.rows(tables).await, before, "after {}", call.sql);
     }

@@ -146,7 +146,10 @@ async fn survey<T>(
             Err(error) => errors.push(error),
         }
     }
-    if admitted.is_empty() {
+    // A host that is merely full still works, and may be the one that would do.
+    let must_wait =
+        !admitted.iter().any(&will_do) && errors.iter().any(Error::is_too_many_connections);
+    if admitted.is_empty() || must_wait {
         Err(explain(errors))
     } else {
         Ok(admitted)
