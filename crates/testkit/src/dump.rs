@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tokio::process::Command;
 
-use crate::Endpoint;
+use crate::{Endpoint, PATIENCE, within};
 
 impl Endpoint {
     /// What `mysqldump` writes for this endpoint's database, given `options` such as `--routines`.
@@ -42,7 +42,8 @@ impl Endpoint {
 
 async fn output_of(command: &mut Command) -> String {
     let program = command.as_std().get_program().to_owned();
-    let output = command.output().await;
+    let what = format!("{program:?} ends");
+    let output = within(2 * PATIENCE, &what, command.output()).await;
     let output = output.unwrap_or_else(|error| panic!("start {program:?}: {error}"));
     let complaint = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{program:?} failed:\n{complaint}");

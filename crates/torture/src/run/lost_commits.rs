@@ -36,10 +36,8 @@ impl Stage<'_> {
         let database = server.using(name);
         // The accounts stay, so that a second holder's transfer still shows in their sum.
         let spare_accounts = format!("--ignore-table={name}.account");
-        let mut options = vec![spare_accounts.as_str()];
-        for option in ["--single-transaction", "--routines"] {
-            options.extend(rng.bool().then_some(option));
-        }
+        let mut options = vec!["--single-transaction", &spare_accounts];
+        options.extend(rng.bool().then_some("--routines"));
         let dump = database.dump(&options).await;
         // Younger than a TTL, it brings back claims that are still alive.
         sleep(millis(rng, 100..3000)).await;
