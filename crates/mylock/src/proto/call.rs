@@ -1,5 +1,6 @@
 //! What a client sends to a store, and what comes back.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -152,6 +153,8 @@ pub(crate) struct Applied {
     pub answers: Vec<Option<Look>>,
     pub broken: Vec<ClaimId>,
     pub more_to_sweep: bool,
+    /// With a renewal during a pause, all the claims that the lease has.
+    pub present: Option<HashSet<ClaimId>>,
 }
 
 /// A wait on a doorbell, followed by a look.

@@ -3,15 +3,18 @@
 use std::time::Duration;
 
 use mylock::admin::{self, Install};
-use mylock::{Client, ErrorKind};
-use mylock_testkit::{Database, Store, all_servers, both_vendors, eventually};
+use mylock::{Client, ErrorKind, Loss};
+use mylock_testkit::{Database, Store, all_servers, both_vendors, eventually, within};
 
 use crate::sql::session::{Session, UNAVAILABLE};
-use crate::support::{SHORT_TTL, Site, assert_error, cycle, request, soon, with_ttl};
+use crate::support::{
+    SHORT_TTL, Site, Waiter, assert_error, assert_lost, cycle, request, soon, with_ttl,
+};
 
 all_servers! {
     g1_g3_a_loaded_dump_starts_the_pause,
     g1_nothing_is_granted_between_the_tables_of_a_dump,
+    g2_a_load_that_stops_halfway_costs_only_the_locks_that_it_lacks,
 }
 both_vendors! {
     g6_a_claim_that_a_dump_parts_from_its_lease_is_cleared,
@@ -19,6 +22,7 @@ both_vendors! {
     g1_a_dump_from_before_the_upgrade_starts_the_pause_too,
     sessions_in_other_time_zones_see_no_restore,
     g8_a_table_lock_is_named_as_the_cause,
+    a_locking_dump_and_sql_callers_do_not_stall_each_other,
 }
 
 /// Two dumps: of the tables before `table`, and of the rest.
@@ -87,6 +91,58 @@ async fn g1_nothing_is_granted_between_the_tables_of_a_dump(store: Store) {
         .await;
     for _ in 0..3 {
         waiter.assert_keeps_waiting().await;
+    }
+}
+
+async fn g2_a_load_that_stops_halfway_costs_only_the_locks_that_it_lacks(store: Store) {
+    let db = Database::new(store).await;
+    Install::new()
+        .max_ttl(2 * SHORT_TTL)
+        .run(&db.url())
+        .await
+        .unwrap();
+    let lock = async |name| {
+        let client = Client::connect(&db.url()).await.unwrap();
+        soon("it is granted", client.mutex(name).lock())
+            .await
+            .unwrap()
+    };
+    let kept = lock("early").await;
+    let (head, _) = split_before(&db.dump(&[]).await, "mylock_counter");
+    let old = lock("job").await;
+    db.load(&head).await;
+
+    let _new = lock("job").await;
+    assert_lost(old.check(), Loss::Forgotten);
+    kept.release().await.unwrap();
+}
+
+async fn a_locking_dump_and_sql_callers_do_not_stall_each_other(store: Store) {
+    let site = Site::new(store).await;
+    // A release has its lease's row when the dump comes, and a try then waits for that row.
+    let mut sql = Session::open(&site).await;
+    let token = sql.number("CALL mylock_acquire('a', 'h', 0.001, 0)").await;
+    let brake = site
+        .open_transaction("SELECT * FROM mylock_lease FOR UPDATE")
+        .await;
+    let blocked = "SELECT COUNT(*) FROM information_schema.PROCESSLIST
+        WHERE DB = DATABASE() AND ID <> CONNECTION_ID() AND (INFO LIKE '%FOR UPDATE' OR INFO LIKE 'LOCK TABLES%')";
+    let mut running = Vec::new();
+    for statement in [
+        format!("CALL mylock_release('a', {token})"),
+        "CALL mylock_acquire('a', 'h', 1, 0)".to_owned(),
+        "LOCK TABLES mylock_break READ LOCAL, mylock_claim READ LOCAL, mylock_counter READ LOCAL,
+            mylock_lease READ LOCAL, mylock_locks READ LOCAL, mylock_settings READ LOCAL; UNLOCK TABLES".to_owned(),
+    ] {
+        let mut sql = Session::open(&site).await;
+        running.push(Waiter::spawn(async move { Ok(sql.try_run(&statement).await) }));
+        eventually("it waits", async || site.number(blocked).await == running.len() as i64).await;
+    }
+    drop(brake);
+    for statement in running {
+        within(Duration::from_secs(30), "it ends", statement.granted())
+            .await
+            .unwrap();
     }
 }
 

@@ -20,7 +20,7 @@ BEGIN
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   SET o_done = FALSE;
-  CALL mylock_v1_start(v_floor, v_barrier);
+  CALL mylock_v1_start_writing(v_floor, v_barrier);
 
   -- A claim can move to another lease until its lease is locked.
   locking: LOOP

@@ -21,6 +21,7 @@ body: BEGIN
   DECLARE v_plain BOOLEAN DEFAULT TRUE;
   DECLARE v_repeat, v_more BOOLEAN DEFAULT FALSE;
   DECLARE v_pinned, v_refused, v_found, v_looks, v_broken LONGTEXT CHARACTER SET ascii DEFAULT '';
+  DECLARE v_present LONGTEXT CHARACTER SET ascii DEFAULT 'null';
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   CALL mylock_v1_start(v_floor, v_barrier);
@@ -57,6 +58,12 @@ body: BEGIN
     ELSEIF p_adds IS NOT NULL THEN
       CALL mylock_v1_add_claims(p_lease, p_adds, p_slots, v_plain, v_floor, v_barrier, v_base, v_refused, v_looks);
     END IF;
+    -- A dump that is loaded only in part can take claims away and leave their lease (G2).
+    IF v_barrier IS NOT NULL AND p_renew THEN
+      /*M! SET STATEMENT group_concat_max_len = 1073741824 FOR */
+      SELECT COALESCE(JSON_ARRAYAGG(claim_id), '[]') INTO v_present
+      FROM mylock_claim FORCE INDEX (by_lease) WHERE lease_id = p_lease;
+    END IF;
     IF v_breaks > 0 THEN
       CALL mylock_v1_tell_breaks(p_lease, IF(v_repeat, NULL, p_seq), v_broken);
     END IF;
@@ -84,6 +91,7 @@ body: BEGIN
     ',"plain":', IF(v_plain AND NOT v_repeat, 'true', 'false'),
     ',"eventful":', IF(v_floor > v_now OR v_breaks > 0, 'true', 'false'),
     ',"more_to_sweep":', IF(v_more, 'true', 'false'),
+    ',"present":', v_present,
     ',"pinned":[', SUBSTRING(v_pinned, 2), '],"refused":[', SUBSTRING(v_refused, 2),
     '],"found":[', SUBSTRING(v_found, 2), '],"looks":[', SUBSTRING(v_looks, 2),
     '],"broken":[', SUBSTRING(v_broken, 2), ']}}') AS reply;

@@ -11,7 +11,7 @@ BEGIN
     SELECT id FROM mylock_lease FORCE INDEX (by_expiry) WHERE expires_at <= v_now LIMIT 256;
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
   SET o_claims = 0;
-  CALL mylock_v1_start(v_floor, v_barrier);
+  CALL mylock_v1_start_writing(v_floor, v_barrier);
   -- After a failover, a lease that looks expired may have been renewed on the old server.
   IF v_barrier IS NULL THEN
     OPEN v_expired;

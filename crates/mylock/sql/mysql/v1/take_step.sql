@@ -20,7 +20,7 @@ BEGIN
   DECLARE v_summary VARCHAR(100) CHARACTER SET ascii;
   DECLARE v_unused INT;
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
-  CALL mylock_v1_start(v_floor, v_barrier);
+  CALL mylock_v1_start_writing(v_floor, v_barrier);
   SET o_ahead = 1;
 
   IF o_ticket IS NULL THEN

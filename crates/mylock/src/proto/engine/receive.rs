@@ -1,5 +1,6 @@
 //! Applies the reply to a call, or its failure.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::send::SWEEP_EVERY;
@@ -10,7 +11,7 @@ use crate::proto::lease::Lease;
 use crate::proto::line::{Claim, Line};
 use crate::proto::pace::SLOWEST;
 use crate::proto::rule::Limit;
-use crate::proto::{RequestId, Time};
+use crate::proto::{ClaimId, RequestId, Time};
 
 const MOST_FLOORS: usize = 4096;
 
@@ -98,6 +99,13 @@ impl Engine {
         for claim in &applied.broken {
             self.on_broken(claim.request());
         }
+        if applied
+            .present
+            .as_ref()
+            .is_some_and(|present| self.has_lost_claims(present))
+        {
+            return self.end_lease(Loss::Forgotten, &Error::lost(Loss::Forgotten));
+        }
         if let (Some(lease), Some(seq)) = (&mut self.lease, batch.seq) {
             lease.seq = seq;
             if batch.renew {
@@ -133,6 +141,24 @@ impl Engine {
         }
         self.deliver(now);
         self.settle();
+    }
+
+    /// Whether the store lacks a claim that it had confirmed, and that nobody has let go or broken.
+    fn has_lost_claims(&mut self, present: &HashSet<ClaimId>) -> bool {
+        let lost = self.entries.iter().filter(|(id, entry)| {
+            matches!(entry.phase, Phase::Waiting | Phase::Held)
+                && !entry.broken
+                && (0..entry.tickets.len())
+                    .any(|index| !present.contains(&ClaimId::new(**id, index)))
+        });
+        let lost: Vec<_> = lost
+            .map(|(id, entry)| (*id, entry.request.lingers))
+            .collect();
+        // One that may linger can just have been detached, which says nothing against the others.
+        for (id, _) in lost.iter().filter(|(_, lingers)| *lingers) {
+            self.on_broken(*id);
+        }
+        lost.iter().any(|(_, lingers)| !lingers)
     }
 
     fn on_broken(&mut self, id: RequestId) {

@@ -2,7 +2,7 @@
 //!
 //! Users' text travels in hex, which means the same under every character set and `sql_mode`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{self, Display, Write};
 use std::time::Duration;
 
@@ -54,6 +54,7 @@ struct Report {
     plain: bool,
     eventful: bool,
     more_to_sweep: bool,
+    present: Option<HashSet<ClaimId>>,
     pinned: Vec<ClaimId>,
     refused: Vec<RequestId>,
     found: Vec<(ClaimId, Ticket)>,
@@ -294,6 +295,7 @@ impl Report {
             refused: self.refused,
             broken: self.broken,
             more_to_sweep: self.more_to_sweep,
+            present: self.present,
         }
     }
 }

@@ -30,7 +30,7 @@ pub(super) const INTERNAL_PREFIX: &str = "mylock_v1_";
 /// whose arguments change needs a new name.
 pub(super) const INTERNAL: &[Procedure] = procedures!("mylock_v1_", "v1":
     "fail" "describe_server" "creation_times" "refuse_replica" "start_pause" "record" "examine" "start"
-    "inspect" "configure" "new_lease" "look" "secure_look" "drop" "end_lease" "clear" "admit" "sweep"
+    "start_writing" "inspect" "configure" "new_lease" "look" "secure_look" "drop" "end_lease" "clear" "admit" "sweep"
     "tidy" "open" "release_claims" "add_claims" "find_claims" "answer_asks" "tell_breaks" "call"
     "quick" "wait" "retire" "amend" "list" "refuse_savepoint" "enter" "has_worked" "forbid_writes"
     "find_uncommitted" "fence" "check_text" "check_claim" "check_request" "take_step" "take");
@@ -182,7 +182,7 @@ mod tests {
         let sources: String = procedures.map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (2, "mylock b5a3857d"),
+            (2, "mylock bc397f79"),
             "if this revision has been released, raise REVISION; then update this test"
         );
     }
