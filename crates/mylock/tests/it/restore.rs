@@ -14,6 +14,7 @@ use crate::support::{
 all_servers! {
     g1_g3_a_loaded_dump_starts_the_pause,
     g1_nothing_is_granted_between_the_tables_of_a_dump,
+    a_locking_dump_and_sql_callers_do_not_stall_each_other,
     g2_a_load_that_stops_halfway_costs_only_the_locks_that_it_lacks,
 }
 both_vendors! {
@@ -22,7 +23,6 @@ both_vendors! {
     g1_a_dump_from_before_the_upgrade_starts_the_pause_too,
     sessions_in_other_time_zones_see_no_restore,
     g8_a_table_lock_is_named_as_the_cause,
-    a_locking_dump_and_sql_callers_do_not_stall_each_other,
 }
 
 /// Two dumps: of the tables before `table`, and of the rest.

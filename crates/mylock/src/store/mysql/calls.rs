@@ -44,7 +44,7 @@ enum CallReply {
     Late,
     Expired,
     Forgotten,
-    Applied(Report),
+    Applied(Box<Report>),
 }
 
 #[derive(Deserialize)]
