@@ -8,11 +8,11 @@ BEGIN
   DECLARE EXIT HANDLER FOR 1213 BEGIN
     ROLLBACK AND NO CHAIN NO RELEASE;
     CALL mylock_v1_start(o_ticket_floor, o_barrier);
-    DELETE FROM mylock_claim WHERE lease_id = 0 AND FALSE;
+    UPDATE mylock_claim SET fences = 0 WHERE lease_id = 0 AND FALSE;
   END;
   CALL mylock_v1_start(o_ticket_floor, o_barrier);
   DELETE FROM mylock_break WHERE lease_id = 0 AND FALSE;
   IF FALSE /*!80000 OR TRUE */ THEN
-    DELETE FROM mylock_claim WHERE lease_id = 0 AND FALSE;
+    UPDATE mylock_claim SET fences = 0 WHERE lease_id = 0 AND FALSE;
   END IF;
 END
