@@ -48,7 +48,7 @@ pub struct Options {
     /// Move the money without fences
     #[arg(long)]
     pub unfenced: bool,
-    /// Succeed only by finding a breach of one of these, trying a few seeds
+    /// Succeed only by finding a breach of one of these, trying up to twenty seeds
     #[arg(
         long,
         value_name = "GUARANTEE",

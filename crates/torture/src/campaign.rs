@@ -13,8 +13,8 @@ use crate::args::{Options, Quota};
 use crate::report::{Outcome, print_table};
 use crate::{block_on, run};
 
-/// How many seeds are tried for a breach that is expected.
-const HUNTS: u64 = 6;
+/// How many seeds are tried for a breach that is expected. One can miss it two times in three.
+const HUNTS: u64 = 20;
 
 /// Returns whether all went as expected.
 pub fn conduct(options: &Options) -> bool {
