@@ -14,6 +14,7 @@ use crate::support::{
 all_servers! {
     g1_g3_a_loaded_dump_starts_the_pause,
     g1_nothing_is_granted_between_the_tables_of_a_dump,
+    the_check_for_a_load_keeps_the_table_and_reads_no_claim,
     a_locking_dump_and_sql_callers_do_not_stall_each_other,
     g2_a_load_that_stops_halfway_costs_only_the_locks_that_it_lacks,
 }
@@ -144,6 +145,34 @@ async fn a_locking_dump_and_sql_callers_do_not_stall_each_other(store: Store) {
             .await
             .unwrap();
     }
+}
+
+async fn the_check_for_a_load_keeps_the_table_and_reads_no_claim(store: Store) {
+    let site = Site::new(store).await;
+    let client = site.client().await;
+    let _held = client
+        .multi((0..500).map(|n| n.to_string()))
+        .lock()
+        .await
+        .unwrap();
+    let mut sql = Session::open(&site).await;
+    let examine = "CALL mylock_v1_examine(@a, @b, @c)";
+    sql.run(&format!("{examine}; BEGIN")).await;
+    let status = if store.is_mysql() {
+        "performance_schema.session_status"
+    } else {
+        "information_schema.SESSION_STATUS"
+    };
+    let reads = format!(
+        "SELECT ROUND(SUM(VARIABLE_VALUE)) FROM {status} WHERE VARIABLE_NAME = 'Handler_read_next'"
+    );
+    let before = sql.number(&reads).await;
+    sql.run(examine).await;
+    assert!(sql.number(&reads).await < before + 100);
+    let dropped = site
+        .try_rows("SET lock_wait_timeout = 1; DROP TABLE mylock_claim")
+        .await;
+    assert!(dropped.unwrap_err().to_string().contains("1205"));
 }
 
 async fn g6_a_claim_that_a_dump_parts_from_its_lease_is_cleared(store: Store) {

@@ -44,9 +44,9 @@ BEGIN
     END, s.ticket_floor,
     IF(s.pause_until > TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), s.pause_from, NULL)
   INTO o_change, o_ticket_floor, o_barrier
-  -- Naming mylock_claim keeps a dump from replacing it before this transaction ends.
-  FROM mylock_settings AS s LEFT JOIN mylock_claim AS c ON FALSE
-  WHERE s.id = 1;
+  FROM mylock_settings AS s
+  -- Naming mylock_claim keeps a dump from replacing it before this transaction ends. It reads no row.
+  WHERE s.id = 1 AND NOT EXISTS (SELECT 1 FROM mylock_claim WHERE FALSE);
 
   IF o_ticket_floor IS NULL THEN
     CALL mylock_v1_fail(78, 'the schema is unfinished; run `mylock init` again');

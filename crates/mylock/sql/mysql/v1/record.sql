@@ -5,7 +5,8 @@ SQL SECURITY INVOKER
 BEGIN
   DECLARE v_now, v_checked_at, v_created, v_last_created BIGINT;
   -- Naming mylock_lease keeps a dump from replacing it before this transaction ends.
-  SELECT s.checked_at INTO v_checked_at FROM mylock_settings AS s LEFT JOIN mylock_lease AS l ON FALSE WHERE s.id = 1;
+  SELECT checked_at INTO v_checked_at FROM mylock_settings
+  WHERE id = 1 AND NOT EXISTS (SELECT 1 FROM mylock_lease WHERE FALSE);
   SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
   CALL mylock_v1_creation_times(v_created, v_last_created);
   -- A load that was held up has replaced another table since, and may be about to fill in the leases.

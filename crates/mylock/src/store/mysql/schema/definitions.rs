@@ -182,7 +182,7 @@ mod tests {
         let sources: String = procedures.map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (2, "mylock 1fb05ec7"),
+            (2, "mylock d83ee9f1"),
             "if this revision has been released, raise REVISION; then update this test"
         );
     }
