@@ -63,7 +63,7 @@ async fn name_restored_locks(database: &Database) -> Result {
 
 /// The schema is installed whatever this finds, so it only warns.
 async fn warn_of_the_server(url: &str) {
-    let findings = match admin::doctor(url).await {
+    let findings = match admin::examine(url).await {
         Ok(report) => report.findings,
         Err(error) => return stderr::say(format_args!("the server was not examined: {error}")),
     };

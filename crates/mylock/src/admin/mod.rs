@@ -3,5 +3,5 @@
 mod doctor;
 mod install;
 
-pub use doctor::{Finding, Level, Report, doctor};
+pub use doctor::{Finding, Level, Report, doctor, examine};
 pub use install::{Install, create_database, grants, uninstall, uninstall_script};

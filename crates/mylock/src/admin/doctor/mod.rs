@@ -118,13 +118,7 @@ impl Finding {
 ///
 /// Dropping the future leaves nothing behind.
 pub async fn doctor(url: &str) -> Result<Report> {
-    let mut findings = match Config::parse(url)? {
-        Config::MySql(config) => with_deadline(async move || examine(&config).await).await?,
-        Config::Sqlite(_) => vec![Finding::ok(
-            "topology",
-            "the embedded store: it excludes only the processes of this machine",
-        )],
-    };
+    let Report { mut findings } = examine(url).await?;
     findings.push(match timed_lock(url).await {
         Ok(detail) => Finding::ok("lock", detail),
         Err(error) if error.is_paused() => pause(url).await?,
@@ -133,7 +127,27 @@ pub async fn doctor(url: &str) -> Result<Report> {
     Ok(Report { findings })
 }
 
-async fn examine(config: &MySqlConfig) -> Result<Vec<Finding>> {
+/// [`doctor`] without the timed lock, so that it writes nothing.
+///
+/// # Errors
+///
+/// As for [`doctor`].
+///
+/// # Cancel safety
+///
+/// It only reads.
+pub async fn examine(url: &str) -> Result<Report> {
+    let findings = match Config::parse(url)? {
+        Config::MySql(config) => with_deadline(async move || examine_server(&config).await).await?,
+        Config::Sqlite(_) => vec![Finding::ok(
+            "topology",
+            "the embedded store: it excludes only the processes of this machine",
+        )],
+    };
+    Ok(Report { findings })
+}
+
+async fn examine_server(config: &MySqlConfig) -> Result<Vec<Finding>> {
     let mut session = find_any(config, PATIENCE).await?;
     let facts = Facts(session.facts().await?);
     let mut findings = vec![
