@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand, ValueHint};
 
-use crate::database::without_url;
 use crate::duration;
+use crate::sanitize::without_url;
 
 /// Parses the process's arguments. An error never quotes a URL, which may hold a password.
 pub fn parse() -> Result<Cli, clap::Error> {

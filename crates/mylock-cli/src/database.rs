@@ -14,6 +14,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use crate::args::Database;
 use crate::failure::{Failure, Result};
 use crate::option_file;
+use crate::sanitize::without_url;
 
 const MAX_URL_BYTES: u64 = 64 * 1024;
 
@@ -51,14 +52,6 @@ pub async fn close(client: Client) {
     {
         // Dropping it would wait for the server once more.
         std::mem::forget(client);
-    }
-}
-
-/// Cuts `text` short if it is a URL that was given in the wrong place.
-pub fn without_url(text: &str) -> String {
-    match text.split_once("://") {
-        Some((scheme, _)) => format!("{scheme}://..."),
-        None => text.to_owned(),
     }
 }
 

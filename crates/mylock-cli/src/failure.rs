@@ -2,8 +2,8 @@
 
 use std::io;
 
-use crate::database::without_url;
-use crate::supervise::Death;
+use crate::sanitize::without_url;
+use crate::signalled::Death;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 

@@ -8,6 +8,8 @@ mod failure;
 mod live_line;
 mod option_file;
 mod output;
+mod sanitize;
+mod signalled;
 mod stderr;
 mod supervise;
 mod waiting;

@@ -1,6 +1,5 @@
 //! Tables and JSON, on stdout.
 
-use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::time::SystemTime;
 
@@ -12,6 +11,7 @@ use tabwriter::TabWriter;
 
 use crate::duration;
 use crate::failure::{Failure, Result};
+use crate::sanitize::printable;
 
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
@@ -41,24 +41,6 @@ pub fn print_table(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Resu
         write(&mut table)?;
         table.flush()
     })
-}
-
-/// Escapes what would move a terminal's cursor, or reorder the text after it.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(acts) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| {
-            if acts(c) {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
 }
 
 pub fn print_claims(claims: &[Claim]) -> Result {

@@ -11,7 +11,7 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::output::printable;
+use crate::sanitize::printable;
 
 const ERASE_LINE: &str = "\r\x1b[K";
 

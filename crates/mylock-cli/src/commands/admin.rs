@@ -5,6 +5,7 @@ use mylock::{ClaimKind, ClaimState, ErrorKind};
 
 use crate::args::{Break, Database, Init};
 use crate::failure::{Failure, Result};
+use crate::sanitize::printable;
 use crate::{output, stderr};
 
 pub async fn init(database: &Database, args: &Init) -> Result {
@@ -112,10 +113,7 @@ pub async fn break_lock(database: &Database, args: &Break) -> Result {
     }
     output::print(|out| {
         broken.iter().try_for_each(|claim| {
-            let (name, holder) = (
-                output::printable(&claim.name),
-                output::printable(&claim.holder),
-            );
+            let (name, holder) = (printable(&claim.name), printable(&claim.holder));
             writeln!(
                 out,
                 "broke \"{name}\": token {}, holder {holder}",

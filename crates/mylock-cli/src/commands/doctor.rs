@@ -6,7 +6,8 @@ use serde_json::json;
 
 use crate::args::{Database, Format};
 use crate::failure::{Failure, Result};
-use crate::output::{self, printable};
+use crate::output;
+use crate::sanitize::printable;
 
 pub async fn doctor(database: &Database, format: &Format) -> Result {
     let report = admin::doctor(&database.url()?).await?;

@@ -7,7 +7,7 @@ use std::path::Path;
 use nix::unistd::{User, geteuid};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Setting;
+use super::files::Setting;
 use super::syntax::Value;
 
 const ADDRESS_KEYS: [&str; 6] = ["host", "port", "socket", "user", "password", "database"];

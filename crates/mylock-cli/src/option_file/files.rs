@@ -5,13 +5,21 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::Setting;
-use super::syntax::{self, Line};
-use crate::database::without_url;
+use super::syntax::{self, Line, Value};
+use crate::sanitize::without_url;
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 1000;
 const MAX_DEPTH: usize = 10;
+
+/// One option of a `[client]` group.
+pub struct Setting {
+    /// In lower case, with `-` for `_`, and without `loose-`.
+    pub key: String,
+    pub value: Value,
+    /// `file:line`
+    pub place: String,
+}
 
 pub fn client_options(path: &Path) -> Result<Vec<Setting>, String> {
     let mut reader = Reader::default();

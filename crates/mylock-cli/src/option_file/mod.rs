@@ -12,12 +12,3 @@ use std::path::Path;
 pub fn url(path: &Path) -> Result<String, String> {
     client::url(&files::client_options(path)?, path)
 }
-
-/// One option of a `[client]` group.
-struct Setting {
-    /// In lower case, with `-` for `_`, and without `loose-`.
-    key: String,
-    value: syntax::Value,
-    /// `file:line`
-    place: String,
-}

@@ -11,9 +11,10 @@ use nix::unistd::Pid;
 use super::linux::{self, Received};
 use super::messages::{Order, Report, Schedule, Start};
 use super::procfs;
-use super::signals::{Death, OWN_GROUP, Signals, suffer};
+use super::signals::{OWN_GROUP, Signals};
 use super::terminal::Terminal;
 use super::watchdog::Watchdog;
+use crate::signalled::{Death, deliver};
 
 #[derive(Debug)]
 pub struct Job<'a> {
@@ -162,7 +163,7 @@ impl<'a> Job<'a> {
         }
         let signal = if needs_terminal { signal } else { SIGTSTP };
         self.stopped_by = Some(signal);
-        suffer(signal, target);
+        deliver(signal, target);
     }
 
     fn resume(&mut self) {

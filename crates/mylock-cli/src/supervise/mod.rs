@@ -33,14 +33,14 @@ use mylock::{Guard, Loss};
 
 use self::job::Job;
 use self::messages::{Alarm, Order, Report, Schedule};
-pub use self::signals::{Death, Signals};
+pub use self::signals::Signals;
 pub use self::terminal::in_background;
 pub use self::watchdog::Watchdog;
 use crate::failure::{Failure, Result};
 
 /// How long children that outlive the command may take to end by themselves, as the `tee` of a
 /// process substitution does, or to leave the group.
-const LINGER: Duration = Duration::from_millis(200);
+const TIME_FOR_CHILDREN: Duration = Duration::from_millis(200);
 
 /// How long `mylock` still waits for what outlasts SIGKILL, once the lock cannot be kept for it.
 const LAST_WAIT: Duration = Duration::from_secs(3);
@@ -151,7 +151,7 @@ pub async fn supervise(
             }
         }
         if job.status().is_some() {
-            stop_at = Some(earliest(stop_at, linux::now() + LINGER));
+            stop_at = Some(earliest(stop_at, linux::now() + TIME_FOR_CHILDREN));
         }
         job.attend(signals);
     }

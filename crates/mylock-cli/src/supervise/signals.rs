@@ -1,11 +1,11 @@
 //! The signals that `mylock` takes in hand, and what they mean while there is no command yet.
 
 use nix::sys::signal::Signal::{self, *};
-use nix::sys::signal::{SigSet, kill};
 use nix::unistd::Pid;
 
 use super::linux::{self, Inheritance, Received, SignalQueue};
 use crate::failure::{Failure, Result};
+use crate::signalled::{Death, deliver};
 
 /// In `kill`, the caller's own process group.
 pub const OWN_GROUP: Pid = Pid::from_raw(0);
@@ -52,7 +52,7 @@ impl Signals {
                 while linux::changed_child().is_some() {}
             } else if STOPPING.contains(&signal) {
                 crate::stderr::erase_live();
-                suffer(signal, Pid::this());
+                deliver(signal, Pid::this());
             } else if ENDING.contains(&signal) && !linux::is_ignored(signal) {
                 let keyboard = (signal == SIGINT && from_terminal).then(Pid::this);
                 return Err(Failure::Signalled(Death {
@@ -74,32 +74,5 @@ impl Signals {
 
     pub(super) fn inheritance(&self) -> Inheritance {
         self.0.inheritance()
-    }
-}
-
-/// Sends a blocked signal to `target`, which includes this process, and lets it take its course.
-pub fn suffer(signal: Signal, target: Pid) {
-    let set = SigSet::from(signal);
-    let _ = (
-        kill(target, signal),
-        set.thread_unblock(),
-        set.thread_block(),
-    );
-}
-
-/// An end by a signal.
-#[derive(Debug)]
-pub struct Death {
-    pub signal: u8,
-    /// If it was Ctrl-C: who has yet to feel it.
-    pub(super) keyboard: Option<Pid>,
-}
-
-impl Death {
-    /// A shell abandons its script or loop after Ctrl-C only if its child *died* of it.
-    pub fn repeat_keyboard_interrupt(&self) {
-        if let Some(target) = self.keyboard {
-            suffer(SIGINT, target);
-        }
     }
 }

@@ -63,7 +63,7 @@ impl Supervisor {
     /// For the watchdog, once the supervisor is dead and its children have come to this process.
     pub fn take_over(mut self, leave_daemons: bool) {
         self.channel.send(&Report::Alarm(Alarm::Unguarded));
-        // The kernel has killed the group, and whatever else there is, is to be spared.
+        // The kernel has killed the group, and whatever else there is, is to be left running.
         if !leave_daemons {
             self.finish();
         }

@@ -17,13 +17,13 @@ use super::messages::{Report, Survivor};
 use super::processes::{Process, descendants};
 use super::signals::ENDING;
 
-/// The default is a tree whose command is unknown, and of which nothing is spared.
+/// The default is a tree whose command is unknown, and of which nothing is left running.
 #[derive(Debug, Default)]
 pub struct Tree {
     /// Until it is reaped.
     main: Option<Pid>,
     group: Option<Pid>,
-    spares_daemons: bool,
+    leaves_daemons: bool,
     got_ending_signal: bool,
     is_being_stopped: bool,
     continues: u64,
@@ -36,7 +36,7 @@ impl Tree {
         Self {
             main: Some(main),
             group: Some(main),
-            spares_daemons: leave_daemons,
+            leaves_daemons: leave_daemons,
             ..Self::default()
         }
     }
@@ -53,7 +53,7 @@ impl Tree {
             }
             if linux::has_ended(status) {
                 self.main = None;
-                self.spares_daemons |= self.ended_by_itself(status);
+                self.leaves_daemons |= self.ended_by_itself(status);
             }
             self.reports.push(Report::Changed {
                 status: status.into_raw(),
@@ -79,7 +79,7 @@ impl Tree {
         if !has_child(Id::All) {
             return true;
         }
-        let (true, None, Some(group)) = (self.spares_daemons, self.main, self.group) else {
+        let (true, None, Some(group)) = (self.leaves_daemons, self.main, self.group) else {
             return false;
         };
         // A member can also be a daemon's child, or the zombie of one, which it may never reap.
@@ -153,7 +153,7 @@ impl Tree {
     }
 
     fn must_end(&self, process: &Process) -> bool {
-        !self.spares_daemons || self.group.is_some_and(|group| process.is_in(group))
+        !self.leaves_daemons || self.group.is_some_and(|group| process.is_in(group))
     }
 
     fn signal(&mut self, process: &Process, signal: Signal) {

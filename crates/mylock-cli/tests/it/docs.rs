@@ -46,7 +46,7 @@ on_stores! { [mariadb]
     the_shell_examples_run,
     the_readmes_two_terminals_take_turns,
     the_examples_in_the_help_run,
-    the_recipes_for_cron_systemd_and_kubernetes_each_run_their_job_once,
+    the_examples_for_cron_systemd_and_kubernetes_each_run_their_job_once,
     the_option_file_example_is_read,
 }
 
@@ -109,7 +109,7 @@ async fn the_examples_in_the_help_run(store: Store) {
     }
 }
 
-async fn the_recipes_for_cron_systemd_and_kubernetes_each_run_their_job_once(store: Store) {
+async fn the_examples_for_cron_systemd_and_kubernetes_each_run_their_job_once(store: Store) {
     let page = page("../../docs/production.md");
     let setting = |language, key| {
         blocks(&page, language)[0]

@@ -12,7 +12,7 @@ mod deleted_file;
 mod descendants;
 mod detached;
 mod docs;
-mod recipes;
+mod interop;
 mod running;
 mod scene;
 mod seeing;

@@ -1,4 +1,4 @@
-//! The command beside the library and SQL, and the shell of the recipes' docs.
+//! The command beside the library and SQL, and its examples in the SQL and migration docs.
 
 use std::fs;
 
