@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum, value_parser};
+use serde::{Deserialize, Serialize};
 
-use crate::extras::Extra;
 use crate::system::{System, Vendor};
-use crate::table::Cell;
 use crate::workload::{Timing, Workload};
 
 const EXAMPLES: &str = "\
@@ -20,7 +19,7 @@ Examples:
   scripts/bench --systems mylock-mariadb,recipe-mariadb --workloads solo
   scripts/bench --extras wake,permit --servers mysql";
 
-/// Measures mylock beside the usual SQL recipe, etcd, ZooKeeper and Redis, on private servers.
+/// Measures mylock beside a hand-made lock table, etcd, ZooKeeper and Redis, on private servers.
 #[derive(Debug, Parser)]
 #[command(bin_name = "scripts/bench", after_help = EXAMPLES)]
 pub struct Args {
@@ -63,6 +62,34 @@ pub struct Args {
     /// Measure the one extra that stdin describes
     #[arg(long, hide = true)]
     pub worker: bool,
+}
+
+/// One entry of the main table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cell {
+    pub system: System,
+    pub workload: Workload,
+}
+
+/// A measurement of mylock alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+pub enum Extra {
+    /// solo and spread with release().await, interleaved with the table's runs
+    AwaitedRelease,
+    /// From a release to the grant of another client's waiter
+    Wake,
+    /// From a freed permit to the grant of another client's waiter
+    Permit,
+    /// The time and memory of `mylock run`
+    Run,
+    /// Passing a lock on among 1,000 waiters, and among 100
+    Waiters,
+    /// The server's load, and the time to a grant, while a client waits on 100 and 10,000 names
+    Idle,
+    /// Memory, cycles, renewals and `mylock list` while one client holds --locks locks
+    Held,
+    /// Connections, memory, batches and losses when --locks requests come at once
+    Overload,
 }
 
 impl Args {
@@ -150,7 +177,7 @@ mod tests {
 
     #[test]
     fn no_filter_selects_everything() {
-        assert_eq!(selected(""), (12 * 4 + 2 * 2, 6 * 2));
+        assert_eq!(selected(""), (12 * 4 + 2 * 2, 7 * 2));
     }
 
     #[test]

@@ -1,63 +1,32 @@
-//! A measured number beside its target.
-
-use std::fmt;
+//! A measured number, and how numbers are printed.
 
 use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Target {
-    AtLeast(f64),
-    AtMost(f64),
-    Under(f64),
-}
-
-impl Target {
-    fn is_met_by(self, value: f64) -> bool {
-        match self {
-            Self::AtLeast(bound) => value >= bound,
-            Self::AtMost(bound) => value <= bound,
-            Self::Under(bound) => value < bound,
-        }
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::AtLeast(bound) => write!(f, "≥ {bound}"),
-            Self::AtMost(bound) => write!(f, "≤ {bound}"),
-            Self::Under(bound) => write!(f, "< {bound}"),
-        }
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Figure {
     what: String,
     value: f64,
     unit: String,
-    target: Target,
     /// The measurements that the value was worked out from.
     basis: String,
 }
 
 impl Figure {
-    pub const HEADINGS: [&str; 6] = ["Figure", "System", "Measured", "Target", "Met", "From"];
+    pub const HEADINGS: [&str; 4] = ["Figure", "System", "Measured", "From"];
 
-    pub fn new(what: impl Into<String>, value: f64, unit: &str, target: Target) -> Self {
+    pub fn new(what: impl Into<String>, value: f64, unit: &str) -> Self {
         Self {
             what: what.into(),
             value,
             unit: unit.to_owned(),
-            target,
             basis: String::new(),
         }
     }
 
     /// The ratio of two times in milliseconds.
-    pub fn time_ratio(what: impl Into<String>, ms: f64, baseline_ms: f64, target: Target) -> Self {
+    pub fn time_ratio(what: impl Into<String>, ms: f64, baseline_ms: f64) -> Self {
         let basis = format!("{} ms against {} ms", rounded(ms), rounded(baseline_ms));
-        Self::new(what, ms / baseline_ms, "×", target).based_on(basis)
+        Self::new(what, ms / baseline_ms, "×").based_on(basis)
     }
 
     pub fn based_on(mut self, basis: String) -> Self {
@@ -65,14 +34,11 @@ impl Figure {
         self
     }
 
-    pub fn cells(&self, system: &str) -> [String; 6] {
-        let met = self.target.is_met_by(self.value);
+    pub fn cells(&self, system: &str) -> [String; 4] {
         [
             self.what.clone(),
             system.to_owned(),
             format!("{} {}", rounded(self.value), self.unit),
-            format!("{} {}", self.target, self.unit),
-            if met { "yes" } else { "**no**" }.to_owned(),
             self.basis.clone(),
         ]
     }

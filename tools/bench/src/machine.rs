@@ -1,4 +1,4 @@
-//! What Linux says of the machine and of this process.
+//! What Linux says of the machine and of its processes.
 
 use std::fs;
 use std::io::Write;
@@ -53,6 +53,18 @@ pub fn peak_resident_bytes() -> Result<f64> {
 /// The processor time of all this process's threads so far.
 pub fn processor_time() -> Result<Duration> {
     Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
+}
+
+/// The same for another process, to a hundredth of a second.
+pub fn processor_time_of(pid: u32) -> Result<Duration> {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    // The program's name may hold spaces. `utime` and `stime` are the 12th and 13th fields after it.
+    let (_, fields) = stat
+        .rsplit_once(')')
+        .context("no name in a process's stat")?;
+    let ticks = fields.split_whitespace().skip(11).take(2);
+    Ok(TICK * ticks.map(str::parse::<u32>).sum::<Result<u32, _>>()?)
 }
 
 fn bytes(file: &str, key: &str) -> Result<f64> {

@@ -5,7 +5,6 @@ mod args;
 mod chart;
 mod extras;
 mod figure;
-mod floors;
 mod lockers;
 mod machine;
 #[cfg(feature = "peers")]

@@ -73,12 +73,12 @@ impl Outcome {
 
 /// Runs a task for each locker. They come in the order of [`Plan::deal`].
 pub async fn race(lockers: Vec<impl Locker>, plan: Plan) -> Result<Outcome> {
-    let seats: Vec<Arc<Seat>> = (0..plan.names).map(|_| Arc::default()).collect();
+    let resources: Vec<Arc<Resource>> = (0..plan.names).map(|_| Arc::default()).collect();
     let opens = Instant::now() + plan.timing.warm_up;
     let closes = opens + plan.timing.window;
     let mut tasks = JoinSet::new();
-    for (locker, seat) in lockers.into_iter().zip(seats.iter().cycle()) {
-        tasks.spawn(cycle(locker, Arc::clone(seat), opens, closes));
+    for (locker, resource) in lockers.into_iter().zip(resources.iter().cycle()) {
+        tasks.spawn(cycle(locker, Arc::clone(resource), opens, closes));
     }
     let (mut lockers, mut tallies) = (Vec::new(), Vec::new());
     let patience = closes + DRAIN_LIMIT;
@@ -98,7 +98,7 @@ pub async fn race(lockers: Vec<impl Locker>, plan: Plan) -> Result<Outcome> {
 
 async fn cycle<L: Locker>(
     mut locker: L,
-    seat: Arc<Seat>,
+    resource: Arc<Resource>,
     opens: Instant,
     closes: Instant,
 ) -> Result<(L, Tally)> {
@@ -110,7 +110,7 @@ async fn cycle<L: Locker>(
         }
         let held = locker.lock().await?;
         let granted = Instant::now();
-        seat.occupy().await?;
+        resource.occupy().await?;
         locker.unlock(held).await?;
         if granted >= opens {
             tally.waits_ms.push(millis(granted - asked.max(opens)));
@@ -125,12 +125,12 @@ pub fn millis(duration: Duration) -> f64 {
 
 /// What a name protects.
 #[derive(Debug, Default)]
-struct Seat {
+struct Resource {
     taken: AtomicBool,
     grants: AtomicU32,
 }
 
-impl Seat {
+impl Resource {
     async fn occupy(&self) -> Result<()> {
         ensure!(!self.taken.swap(true, SeqCst), "two holders at once");
         if self.grants.fetch_add(1, SeqCst) < LONG_HOLDS {

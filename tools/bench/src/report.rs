@@ -8,10 +8,9 @@ use serde::Serialize;
 use tabled::builder::Builder;
 use tabled::settings::Style;
 
-use crate::args::name_of;
+use crate::args::{Cell, name_of};
 use crate::chart;
 use crate::figure::{Figure, rounded};
-use crate::floors::{floors, goals, median_of};
 use crate::system::System;
 use crate::table::Row;
 
@@ -39,13 +38,11 @@ impl Report {
                 rivals.iter().filter(|row| !row.cell.system.is_extra()),
             );
         }
-        text += &figures("Floors", &floors(&self.rows));
-        text += &figures("The goal: to lead every durable peer", &goals(&self.rows));
         text += &self.speeds(
             "With `release().await` in place of dropping the guard",
             self.rows.iter().filter(|row| row.cell.system.is_extra()),
         );
-        text + &figures("Other figures", &self.figures)
+        text + &figures(&self.figures)
     }
 
     fn speeds<'a>(&self, title: &str, rows: impl Iterator<Item = &'a Row>) -> String {
@@ -53,15 +50,23 @@ impl Report {
             "System",
             "Cycles/s",
             "Slowest to fastest run",
-            "× recipe",
+            "× hand-made",
             "p99 wait, ms",
             "Longest wait, ms",
             "Fairness",
         ];
         let cells = |row: &Row| {
             let (system, workload, median) = (row.cell.system, row.cell.workload, row.median());
-            let recipe = system.vendor().map(System::Recipe);
-            let recipe = recipe.and_then(|recipe| median_of(&self.rows, recipe, workload));
+            let hand_made = system.vendor().and_then(|vendor| {
+                let cell = Cell {
+                    system: System::HandMade(vendor),
+                    workload,
+                };
+                self.rows
+                    .iter()
+                    .find(|row| row.cell == cell)
+                    .map(Row::median)
+            });
             [
                 match system {
                     System::Awaited(on) => format!("`{}` on {}", name_of(&workload), on.title()),
@@ -70,8 +75,8 @@ impl Report {
                 },
                 rounded(median.cycles_per_s),
                 row.spread().map(rounded).join(" to "),
-                recipe.map_or_else(String::new, |recipe| {
-                    format!("{:.2}", median.cycles_per_s / recipe.cycles_per_s)
+                hand_made.map_or_else(String::new, |hand_made| {
+                    format!("{:.2}", median.cycles_per_s / hand_made.cycles_per_s)
                 }),
                 rounded(median.p99_ms),
                 rounded(median.max_wait_ms),
@@ -82,9 +87,13 @@ impl Report {
     }
 }
 
-fn figures(title: &str, figures: &[(System, Figure)]) -> String {
+fn figures(figures: &[(System, Figure)]) -> String {
     let cells = |(system, figure): &(System, Figure)| figure.cells(&format!("`{}`", system.name()));
-    section(title, Figure::HEADINGS, figures.iter().map(cells).collect())
+    section(
+        "Other figures",
+        Figure::HEADINGS,
+        figures.iter().map(cells).collect(),
+    )
 }
 
 /// A table under a heading, or nothing if it has no rows.

@@ -6,7 +6,7 @@ use mylock_testkit::{Database, Server, Store};
 
 use crate::args::Args;
 use crate::lockers::library::{self, Style};
-use crate::lockers::{getlock, recipe};
+use crate::lockers::{getlock, hand_made};
 #[cfg(feature = "peers")]
 use crate::peers::Peer;
 use crate::race::Outcome;
@@ -72,7 +72,7 @@ impl Servers {
         }
         let url = &self.sql(system.vendor().context("no such peer")?)?.url;
         match system {
-            System::Recipe(_) => recipe::run(url, plan).await,
+            System::HandMade(_) => hand_made::run(url, plan).await,
             System::GetLock(_) => getlock::run(url, plan).await,
             System::Handoff(_) => library::run(url, Style::LocalHandoff, plan).await,
             System::Awaited(_) => library::run(url, Style::AwaitedRelease, plan).await,
@@ -82,7 +82,7 @@ impl Servers {
 }
 
 pub struct SqlServer {
-    /// The database that mylock, the recipe and `GET_LOCK` all use.
+    /// The database that mylock, the hand-made table and `GET_LOCK` all use.
     pub url: String,
     vendor: Vendor,
     version: String,
@@ -108,9 +108,13 @@ impl SqlServer {
             server,
         };
         let (database, url) = started.installed_database().await?;
-        database.execute(recipe::TABLE).await;
+        database.execute(hand_made::TABLE).await;
         started.url = url;
         Ok(started)
+    }
+
+    pub fn pid(&self) -> Result<u32> {
+        self.server.pid().context("the server has ended")
     }
 
     /// A new database with mylock's schema, and its URL. It lasts as long as the server.

@@ -26,7 +26,8 @@ pub enum System {
     Handoff(Vendor),
     /// mylock with `release().await`, where the others drop the guard.
     Awaited(Vendor),
-    Recipe(Vendor),
+    /// The hand-made lock table.
+    HandMade(Vendor),
     GetLock(Vendor),
     Etcd,
     Zookeeper,
@@ -43,8 +44,8 @@ impl System {
             Self::Handoff(Mariadb) => "handoff-mariadb",
             Self::Awaited(Mysql) => "awaited-mysql",
             Self::Awaited(Mariadb) => "awaited-mariadb",
-            Self::Recipe(Mysql) => "recipe-mysql",
-            Self::Recipe(Mariadb) => "recipe-mariadb",
+            Self::HandMade(Mysql) => "recipe-mysql",
+            Self::HandMade(Mariadb) => "recipe-mariadb",
             Self::GetLock(Mysql) => "getlock-mysql",
             Self::GetLock(Mariadb) => "getlock-mariadb",
             Self::Etcd => "etcd",
@@ -60,7 +61,7 @@ impl System {
             Self::Mylock(vendor)
             | Self::Handoff(vendor)
             | Self::Awaited(vendor)
-            | Self::Recipe(vendor)
+            | Self::HandMade(vendor)
             | Self::GetLock(vendor) => Some(vendor),
             Self::Etcd | Self::Zookeeper | Self::RedisDurable | Self::Redis => None,
         }
@@ -85,8 +86,8 @@ impl ValueEnum for System {
             Self::Mylock(Mariadb),
             Self::Handoff(Mysql),
             Self::Handoff(Mariadb),
-            Self::Recipe(Mysql),
-            Self::Recipe(Mariadb),
+            Self::HandMade(Mysql),
+            Self::HandMade(Mariadb),
             Self::Etcd,
             Self::Zookeeper,
             Self::RedisDurable,

@@ -2,18 +2,10 @@
 
 use anyhow::{Context, Result};
 
-use crate::args::{Args, name_of};
+use crate::args::{Args, Cell, name_of};
 use crate::race::Outcome;
 use crate::servers::Servers;
 use crate::stats::quantile;
-use crate::system::System;
-use crate::workload::Workload;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cell {
-    pub system: System,
-    pub workload: Workload,
-}
 
 /// All the runs of one cell.
 #[derive(Debug)]

@@ -8,8 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use super::Job;
-use crate::figure::Target::Under;
+use super::job::Job;
 use crate::figure::{Figure, rounded};
 use crate::race::millis;
 use crate::stats::{median, quantile};
@@ -30,13 +29,8 @@ pub async fn run(job: &Job) -> Result<Vec<Figure>> {
     }
     let what = "`mylock run NAME -- true`";
     Ok(vec![
-        time_figure(format!("{what}: median time"), &times, 25.0),
-        Figure::new(
-            format!("{what}: peak memory"),
-            quantile(peaks, 1.0),
-            "MB",
-            Under(15.0),
-        ),
+        time_figure(format!("{what}: median time"), &times),
+        Figure::new(format!("{what}: peak memory"), quantile(peaks, 1.0), "MB"),
     ])
 }
 
@@ -56,12 +50,12 @@ pub async fn list(job: &Job, prefix: &str) -> Result<Figure> {
         "`mylock list` of {} claims: median time",
         rounded(job.locks.into())
     );
-    Ok(time_figure(what, &times, 2000.0))
+    Ok(time_figure(what, &times))
 }
 
-fn time_figure(what: String, times: &[f64], limit_ms: f64) -> Figure {
+fn time_figure(what: String, times: &[f64]) -> Figure {
     let [low, high] = [0.0, 1.0].map(|share| rounded(quantile(times.to_vec(), share)));
-    Figure::new(what, median(times.to_vec()), "ms", Under(limit_ms))
+    Figure::new(what, median(times.to_vec()), "ms")
         .based_on(format!("{} runs, {low} to {high} ms", times.len()))
 }
 

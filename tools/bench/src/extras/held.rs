@@ -5,8 +5,9 @@ use mylock::{Client, Guard};
 use sqlx::{Executor, MySqlConnection};
 use tokio::time::sleep;
 
-use super::{Job, SHORT_TTL, command, hold, lone_cycle_ms};
-use crate::figure::Target::{AtMost, Under};
+use super::command;
+use super::job::Job;
+use super::load::{SHORT_TTL, hold, lone_cycle_ms};
 use crate::figure::{Figure, rounded};
 use crate::lockers::connect;
 use crate::machine::{processor_time, resident_bytes};
@@ -48,20 +49,17 @@ pub async fn measure(job: &Job) -> Result<Vec<Figure>> {
             what("memory for each"),
             grown / f64::from(job.locks),
             "bytes",
-            Under(1000.0),
         )
         .based_on(format!("{} MB in all", rounded(grown / 1e6))),
         Figure::time_ratio(
             what("a cycle, against holding none"),
             median(cycles),
             median(cycles_with_none),
-            AtMost(1.5),
         ),
         Figure::time_ratio(
             what("a renewal, against holding one"),
             renewal,
             renewal_with_one,
-            AtMost(1.5),
         ),
         list,
     ])

@@ -11,17 +11,16 @@ use sqlx::MySqlConnection;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::{Job, SHORT_TTL, hold};
-use crate::figure::Target::AtMost;
+use super::job::Job;
+use super::load::{SHORT_TTL, hold};
 use crate::figure::{Figure, rounded};
 use crate::lockers::connect;
 use crate::machine::{peak_resident_bytes, resident_bytes};
 
 /// Locks that the client holds throughout, and must not lose.
 const KEPT: u32 = 100;
-/// Requests that wait for another client until the rest are done, and so want spare connections.
+/// Requests that wait for another client until the rest are done, and so want wait connections.
 const BLOCKED: u32 = 500;
-const DEFAULT_MAX_CONNECTIONS: f64 = 4.0;
 
 pub async fn measure(job: &Job) -> Result<Vec<Figure>> {
     let largest_batch = Arc::new(Largest::default());
@@ -56,22 +55,16 @@ pub async fn measure(job: &Job) -> Result<Vec<Figure>> {
     let what = |figure| format!("{} requests at once: {figure}", rounded(job.locks.into()));
     let each = grown / f64::from(job.locks);
     Ok(vec![
-        Figure::new(what("held locks lost"), lost as f64, "", AtMost(0.0)).based_on(format!(
+        Figure::new(what("held locks lost"), lost as f64, "").based_on(format!(
             "{KEPT} held with a TTL of {SHORT_TTL:?}; all served in {} s",
             rounded(seconds)
         )),
-        Figure::new(
-            what("peak connections"),
-            peak_connections as f64,
-            "",
-            AtMost(DEFAULT_MAX_CONNECTIONS),
-        ),
-        Figure::new(what("largest batch"), batch as f64, "", AtMost(1000.0)),
+        Figure::new(what("peak connections"), peak_connections as f64, ""),
+        Figure::new(what("largest batch"), batch as f64, ""),
         Figure::new(
             what("peak memory for each, its task included"),
             each,
             "bytes",
-            AtMost(4000.0),
         )
         .based_on(format!("{} MB in all", rounded(grown / 1e6))),
     ])

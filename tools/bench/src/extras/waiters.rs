@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 
-use super::Job;
+use super::job::Job;
 use crate::figure::Figure;
-use crate::figure::Target::AtMost;
 use crate::lockers::library::{Style, connect, run_on};
 use crate::stats::median;
 use crate::workload::Plan;
@@ -28,6 +27,6 @@ pub async fn measure(job: &Job) -> Result<Vec<Figure>> {
         many.push(pass_ms(1000).await?);
     }
     let what = "Passing a lock on over 16 clients: 1,000 waiters against 100";
-    let figure = Figure::time_ratio(what, median(many), median(few), AtMost(2.0));
+    let figure = Figure::time_ratio(what, median(many), median(few));
     Ok(vec![figure])
 }

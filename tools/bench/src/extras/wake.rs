@@ -8,8 +8,8 @@ use futures_util::future::try_join_all;
 use mylock::{Client, Guard};
 use tokio::time::sleep;
 
-use super::{Job, lone_cycle_ms};
-use crate::figure::Target::{AtMost, Under};
+use super::job::Job;
+use super::load::lone_cycle_ms;
 use crate::figure::{Figure, rounded};
 use crate::lockers::library::{Style, connect};
 use crate::race::millis;
@@ -20,23 +20,23 @@ const PERMITS: u32 = 3;
 const SEMAPHORES: usize = 6;
 
 pub async fn mutex(job: &Job) -> Result<Vec<Figure>> {
-    let relay = Relay::connect(job, "wake".to_owned(), 1, 5..25).await?;
+    let name = Contended::connect(job, "wake".to_owned(), 1, 5..25).await?;
     let (mut cycles, mut delays) = (Vec::new(), Vec::new());
     for _ in 0..job.runs {
-        cycles.push(lone_cycle_ms(&relay.clients[0], job.timing).await?);
-        delays.extend(relay.delays_ms(job.timing.window).await?);
+        cycles.push(lone_cycle_ms(&name.clients[0], job.timing).await?);
+        delays.extend(name.delays_ms(job.timing.window).await?);
     }
     let what = "Two clients: median from release to the other's grant, against a `solo` cycle";
-    let figure = Figure::time_ratio(what, median(delays), median(cycles), AtMost(3.0));
+    let figure = Figure::time_ratio(what, median(delays), median(cycles));
     Ok(vec![figure])
 }
 
 pub async fn semaphore(job: &Job) -> Result<Vec<Figure>> {
     // Some waits are long, so that a waiter which polls has slowed down.
-    let connect = |index| Relay::connect(job, format!("permit/{index}"), PERMITS, 5..300);
-    let relays = try_join_all((0..SEMAPHORES).map(connect)).await?;
+    let connect = |index| Contended::connect(job, format!("permit/{index}"), PERMITS, 5..300);
+    let semaphores = try_join_all((0..SEMAPHORES).map(connect)).await?;
     let time = job.timing.window * job.runs * 2;
-    let delays = try_join_all(relays.iter().map(|relay| relay.delays_ms(time))).await?;
+    let delays = try_join_all(semaphores.iter().map(|name| name.delays_ms(time))).await?;
     let delays = delays.concat();
     let basis = format!(
         "{} permits, median {} ms",
@@ -44,12 +44,12 @@ pub async fn semaphore(job: &Job) -> Result<Vec<Figure>> {
         rounded(median(delays.clone()))
     );
     let what = "Semaphore: p99 from a freed permit to another client's grant";
-    let figure = Figure::new(what, quantile(delays, 0.99), "ms", Under(100.0));
+    let figure = Figure::new(what, quantile(delays, 0.99), "ms");
     Ok(vec![figure.based_on(basis)])
 }
 
 /// A name whose holders and one waiter each have a client of their own.
-struct Relay {
+struct Contended {
     clients: Vec<Client>,
     name: String,
     limit: u32,
@@ -57,7 +57,7 @@ struct Relay {
     waited_ms: Range<u64>,
 }
 
-impl Relay {
+impl Contended {
     async fn connect(job: &Job, name: String, limit: u32, waited_ms: Range<u64>) -> Result<Self> {
         Ok(Self {
             clients: connect(&job.url, Style::Defaults, limit as usize + 1).await?,

@@ -1,8 +1,8 @@
 //! The ways to lock on a SQL server.
 
 pub mod getlock;
+pub mod hand_made;
 pub mod library;
-pub mod recipe;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;

@@ -1,4 +1,4 @@
-CREATE TABLE recipe_lock (
+CREATE TABLE hand_made_lock (
     name VARBINARY(512) NOT NULL PRIMARY KEY,
     holder BIGINT UNSIGNED NOT NULL
 ) ENGINE = InnoDB

@@ -1,4 +1,4 @@
-//! The well-known recipe: `INSERT` into a unique key, retry after 1 ms, `DELETE`.
+//! The hand-made lock table: `INSERT` into a unique key, retry after 1 ms, `DELETE`.
 
 use std::time::Duration;
 
@@ -11,35 +11,38 @@ use super::with_own_connections;
 use crate::race::{Locker, Outcome, race};
 use crate::workload::Plan;
 
-pub const TABLE: &str = include_str!("../../sql/recipe_table.sql");
+pub const TABLE: &str = include_str!("../../sql/hand_made_table.sql");
 
 const RETRY_AFTER: Duration = Duration::from_millis(1);
 const DUPLICATE_KEY: u16 = 1062;
 const DEADLOCK: u16 = 1213;
 
 pub async fn run(url: &str, plan: Plan) -> Result<Outcome> {
-    let recipe = |connection, name| Recipe {
+    let locker = |connection, name| HandMade {
         connection,
         name,
         holder: fastrand::u64(..),
     };
-    race(with_own_connections(url, plan, recipe).await?, plan).await
+    race(with_own_connections(url, plan, locker).await?, plan).await
 }
 
-struct Recipe {
+struct HandMade {
     connection: MySqlConnection,
     name: String,
     holder: u64,
 }
 
-impl Recipe {
+impl HandMade {
     /// Runs a statement, which sqlx prepares once, until it has changed the row.
-    async fn insist(&mut self, sql: &'static str) -> Result<()> {
+    async fn change_row(&mut self, sql: &'static str) -> Result<()> {
         loop {
             let query = sqlx::query(sql).bind(&self.name).bind(self.holder);
             match query.execute(&mut self.connection).await {
                 Ok(done) => {
-                    ensure!(done.rows_affected() == 1, "the recipe lost its lock");
+                    ensure!(
+                        done.rows_affected() == 1,
+                        "the hand-made table lost its lock"
+                    );
                     return Ok(());
                 }
                 Err(error) if is_conflict(&error) => sleep(RETRY_AFTER).await,
@@ -56,16 +59,16 @@ fn is_conflict(error: &sqlx::Error) -> bool {
         .is_some_and(|error| matches!(error.number(), DUPLICATE_KEY | DEADLOCK))
 }
 
-impl Locker for Recipe {
+impl Locker for HandMade {
     type Held = ();
 
     async fn lock(&mut self) -> Result<()> {
-        self.insist("INSERT INTO recipe_lock (name, holder) VALUES (?, ?)")
+        self.change_row("INSERT INTO hand_made_lock (name, holder) VALUES (?, ?)")
             .await
     }
 
     async fn unlock(&mut self, (): ()) -> Result<()> {
-        self.insist("DELETE FROM recipe_lock WHERE name = ? AND holder = ?")
+        self.change_row("DELETE FROM hand_made_lock WHERE name = ? AND holder = ?")
             .await
     }
 
