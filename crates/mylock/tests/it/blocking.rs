@@ -5,8 +5,7 @@ use std::time::Duration;
 use mylock::blocking::Client;
 use mylock_testkit::{Database, Store, block_on};
 
-use crate::support::face::on_a_thread;
-use crate::support::soon;
+use crate::support::{on_a_thread, soon};
 
 /// Each face once, with a call that is granted and one that is refused.
 fn use_every_face(url: &str) {

@@ -9,9 +9,8 @@ use futures_util::future::join_all;
 use mylock::{Client, ErrorKind, Loss};
 use mylock_testkit::{Direction, Store, all_servers, all_stores, block_on, eventually};
 
-use crate::support::face::on_a_thread;
 use crate::support::{
-    LONG_TTL, SHORT_TTL, Site, Waiter, assert_error, assert_lost, soon, with_ttl,
+    LONG_TTL, SHORT_TTL, Site, Waiter, assert_error, assert_lost, on_a_thread, soon, with_ttl,
 };
 
 all_stores!(

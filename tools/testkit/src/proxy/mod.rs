@@ -120,6 +120,11 @@ impl Proxy {
         self.change_lanes(direction, |lane| lane.flow = Flow::Stalled);
     }
 
+    /// Ends a stall or a blackhole in one direction only.
+    pub fn resume(&self, direction: Direction) {
+        self.change_lanes(direction, |lane| lane.flow = Flow::Open);
+    }
+
     /// Silently drops everything, on new connections too. Not even a close gets through.
     pub fn blackhole(&self, direction: Direction) {
         self.change_lanes(direction, |lane| lane.flow = Flow::Dropped);
@@ -161,6 +166,11 @@ impl Proxy {
     /// Lets the server run the next request that matches, then cuts in place of the reply.
     pub fn lose_reply_to(&self, pattern: impl Pattern) -> Trap {
         self.arm(pattern, Action::LoseReply)
+    }
+
+    /// Passes the next request that matches on, and [stalls](Self::stall) all replies from then on.
+    pub fn stall_replies_from(&self, pattern: impl Pattern) -> Trap {
+        self.arm(pattern, Action::StallReplies)
     }
 
     /// Keeps the next request that matches back, until [`Trap::deliver`].

@@ -122,7 +122,12 @@ impl Connection {
                 if let Some(request) = parcel.request
                     && let Some(trap) = self.take_trap(&request)
                 {
-                    return Ok(Some((trap, request, parcel.bytes)));
+                    if trap.action != Action::StallReplies {
+                        return Ok(Some((trap, request, parcel.bytes)));
+                    }
+                    let stall = |network: &mut Network| network.to_client.flow = Flow::Stalled;
+                    self.shared.network.send_modify(stall);
+                    trap.report(request);
                 }
                 to.write_all(&parcel.bytes).await?;
                 continue;

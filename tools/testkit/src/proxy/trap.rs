@@ -51,6 +51,7 @@ struct Catch {
 pub(super) enum Action {
     LoseReply,
     Hold,
+    StallReplies,
 }
 
 /// The proxy's half of a [`Trap`].
@@ -76,7 +77,7 @@ pub(super) fn new(pattern: impl Pattern, action: Action) -> (Armed, Trap) {
 }
 
 impl Trap {
-    /// Waits until a request is held, or until the server has run the one whose reply is lost.
+    /// Waits until a request is held or stalls the replies, or until the server has run the one whose reply is lost.
     pub async fn caught(&mut self) -> Request {
         self.catch().await.request.clone()
     }
@@ -115,13 +116,18 @@ impl Trap {
 
 impl Armed {
     pub(super) async fn spring(self, request: Request, packet: Vec<u8>, server: TcpStream) {
-        let held = match self.action {
-            Action::Hold => Some((server, packet)),
-            Action::LoseReply => {
-                run_last(server, packet).await;
-                None
-            }
+        let held = if self.action == Action::Hold {
+            Some((server, packet))
+        } else {
+            run_last(server, packet).await;
+            None
         };
+        self.sender.send(Catch { request, held }).ok();
+    }
+
+    /// For a trap that leaves the connection as it is.
+    pub(super) fn report(self, request: Request) {
+        let held = None;
         self.sender.send(Catch { request, held }).ok();
     }
 }

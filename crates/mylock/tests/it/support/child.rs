@@ -1,4 +1,4 @@
-//! A client in a process of its own, to be frozen or killed: this test binary, run again.
+//! A client in a process of its own, to be killed: this test binary, run again.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -6,12 +6,9 @@ use std::{env, fs, io};
 
 use mylock::{Client, Guard, Owner};
 use mylock_testkit::{Database, block_on};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
-use sqlx::{Connection, SqliteConnection};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{ChildStdout, Command};
 
-use super::face::{Face, Held};
 use super::{soon, with_ttl};
 
 /// Sets the child's answers apart from what the test harness prints.
@@ -96,63 +93,34 @@ impl Child {
     pub async fn kill(&mut self) {
         self.process.kill().await.unwrap();
     }
-
-    /// Stops the process, on SQLite between two writes: frozen inside one, it would block all others.
-    pub async fn freeze(&self, db: &Database) {
-        let mut writer = None;
-        if !db.store().is_server() {
-            let connection = writer.insert(SqliteConnection::connect(&db.url()).await.unwrap());
-            let begin = sqlx::raw_sql("BEGIN IMMEDIATE");
-            begin.execute(connection).await.unwrap();
-        }
-        kill_process(self.pid(), Signal::STOP).unwrap();
-        waitid(WaitId::Pid(self.pid()), WaitIdOptions::STOPPED).unwrap();
-        if let Some(connection) = writer {
-            connection.close().await.unwrap();
-        }
-    }
-
-    pub fn thaw(&self) {
-        kill_process(self.pid(), Signal::CONT).unwrap();
-    }
-
-    fn pid(&self) -> Pid {
-        Pid::from_raw(self.process.id().unwrap().cast_signed()).unwrap()
-    }
 }
 
 /// The child's end.
 struct Puppet {
     client: Client,
     owner: Owner,
-    held: Vec<Held>,
+    held: Vec<Guard>,
 }
 
 impl Puppet {
     async fn obey(&mut self, order: &[&str]) -> mylock::Result<String> {
         match *order {
-            ["face", name] => {
-                let face = Face::ALL.into_iter().find(|face| face.name() == name);
-                let url = url_from_parent();
-                let contender = face.unwrap().connect(&url, self.client.ttl()).await;
-                Ok(self.keep(contender.lock().await?))
-            }
             ["lock", name] => {
                 let guard = self.client.mutex(name).lock().await?;
-                Ok(self.keep(Held::Async(guard)))
+                Ok(self.keep(guard))
             }
             ["own", name] => {
                 let guard = self.owner.mutex(name).lock().await?;
-                Ok(self.keep(Held::Async(guard)))
+                Ok(self.keep(guard))
             }
             ["campaign", name, value] => {
                 let guard = self.client.election(name).campaign(value).await?;
-                Ok(self.keep(Held::Async(guard)))
+                Ok(self.keep(guard))
             }
             ["min-hold", name, millis] => {
                 let period = Duration::from_millis(millis.parse().unwrap());
                 let guard = self.client.mutex(name).min_hold(period).lock().await?;
-                Ok(self.keep(Held::Async(guard)))
+                Ok(self.keep(guard))
             }
             // Joins the queues, and stays there for good. A limit of 0 stands for a reader.
             ["join", limit, ref names @ ..] => {
@@ -170,7 +138,7 @@ impl Puppet {
                 Ok("ok".to_owned())
             }
             ["check"] => {
-                self.held.iter().try_for_each(Held::check)?;
+                self.held.iter().try_for_each(Guard::check)?;
                 Ok("ok".to_owned())
             }
             ["release"] => {
@@ -187,7 +155,7 @@ impl Puppet {
         }
     }
 
-    fn keep(&mut self, held: Held) -> String {
+    fn keep(&mut self, held: Guard) -> String {
         let token = held.token();
         self.held.push(held);
         token.to_string()

@@ -1,7 +1,6 @@
 //! What the tests share: an installed database, and ways to wait for its queues.
 
 pub mod child;
-pub mod face;
 
 use std::fmt::Debug;
 use std::ops::Deref;
@@ -207,6 +206,13 @@ pub async fn cycle(client: &Client, name: &str) {
 /// Awaits something that must happen, and fails the test if it does not.
 pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {
     within(PATIENCE, what, future).await
+}
+
+/// A thread that the runtime does not wait for, so that a failed test ends although it is stuck.
+pub async fn on_a_thread<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> T {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(call()).ok());
+    receiver.await.expect("the thread does not panic")
 }
 
 /// Asserts an error of this kind whose message has all these words, and returns it.
