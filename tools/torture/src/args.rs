@@ -42,6 +42,9 @@ pub struct Options {
     /// How many tasks, in each of two workers, take locks as fast as they can
     #[arg(long, value_name = "N", default_value_t = 16)]
     pub churners: usize,
+    /// A shell command that starts an adapter; several take turns [default: the Rust adapter]
+    #[arg(long = "adapter", value_name = "COMMAND")]
+    pub adapters: Vec<String>,
     /// Inject no faults but these
     #[arg(long, value_name = "FAULT", value_delimiter = ',')]
     pub only: Vec<Trouble>,

@@ -2,6 +2,7 @@
 
 mod args;
 mod campaign;
+mod held;
 mod journal;
 mod report;
 mod run;

@@ -1,5 +1,6 @@
 //! The workers of a run, and the faults that strike them and their traffic.
 
+use std::env;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -78,7 +79,7 @@ impl<'a> Slot<'a> {
         let mut generation = 0;
         loop {
             generation += 1;
-            let (mut process, mut reports) = Process::start(&self.orders(generation)).await?;
+            let (mut process, mut reports) = Process::start(&self.orders(generation)?).await?;
             stage.await_seat(&process);
             let killed = tokio::select! {
                 killed = self.trouble(&mut process) => killed?,
@@ -101,12 +102,13 @@ impl<'a> Slot<'a> {
         }
     }
 
-    fn orders(&mut self, generation: u32) -> Orders {
+    fn orders(&mut self, generation: usize) -> Result<Orders> {
         let ports: Vec<_> = self.proxies.iter().map(Proxy::port).collect();
-        Orders {
+        Ok(Orders {
             name: format!("worker-{}-{generation}", self.number),
             history: self.stage.folder.to_owned(),
             seed: self.rng.u64(..),
+            adapter: self.adapter(generation)?,
             url: self.stage.url(&ports),
             nodes: ports.iter().map(|&port| self.stage.url(&[port])).collect(),
             lease_ttl: self.stage.target.lease_ttl(),
@@ -118,7 +120,19 @@ impl<'a> Slot<'a> {
                 0
             },
             fenced: !self.stage.options.unfenced,
-        }
+        })
+    }
+
+    /// The adapters move on with each generation, so that each gets every slot's workload.
+    fn adapter(&self, generation: usize) -> Result<Vec<String>> {
+        let mut adapters = self.stage.options.adapters.iter().cycle();
+        Ok(match adapters.nth(self.number + generation) {
+            Some(command) => ["sh", "-c", command].map(str::to_owned).into(),
+            None => {
+                let program = env::current_exe()?.with_file_name("rust-adapter");
+                vec![program.display().to_string()]
+            }
+        })
     }
 
     /// Strikes until the worker is killed (true) or the run is over (false).

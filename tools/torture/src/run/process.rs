@@ -1,11 +1,11 @@
-//! A worker, as the run sees it.
+//! A worker with its adapter, as the run sees them: one process group.
 
 use std::env;
 use std::process::Stdio;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
@@ -29,6 +29,7 @@ impl Process {
             .arg("worker")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
+            .process_group(0)
             .kill_on_drop(true);
         let mut child = command.spawn().context("cannot start a worker")?;
         let line = serde_json::to_string(orders)? + "\n";
@@ -54,7 +55,10 @@ impl Process {
             .child
             .id()
             .and_then(|id| Pid::from_raw(id.cast_signed()));
-        Ok(kill_process(pid.context("the worker has ended")?, signal)?)
+        Ok(kill_process_group(
+            pid.context("the worker has ended")?,
+            signal,
+        )?)
     }
 
     /// Kills it, and waits until it is dead.
@@ -62,7 +66,9 @@ impl Process {
         if let Some(status) = self.child.try_wait()? {
             bail!("{} ended by itself ({status})", self.name);
         }
-        Ok(self.child.kill().await?)
+        self.signal(Signal::KILL)?;
+        self.child.wait().await?;
+        Ok(())
     }
 
     /// Tells it to finish its requests and make no more.

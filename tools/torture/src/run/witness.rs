@@ -3,15 +3,16 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use mylock::ClaimState;
+use mylock::{ClaimState, Client};
 use mylock_torture::check::PATIENCE;
-use mylock_torture::history::{Event, Sighted, now};
+use mylock_torture::history::{Event, Kind, Sighted, now};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use super::Stage;
 use super::process::Process;
-use crate::journal::duration;
+use crate::held::Held;
+use crate::journal::{Journal, duration, exclusive};
 use crate::worker::{AUDIT, seat};
 
 pub(super) const WITNESS: &str = "witness";
@@ -31,7 +32,7 @@ impl Stage<'_> {
     /// Takes a lock of its own over and over, which shows when the servers are at its service.
     pub(super) async fn pulse(&self) {
         loop {
-            drop(self.journal.lock(&self.client, "pulse/0").await);
+            take_turn(&self.journal, &self.client, "pulse/0").await;
             sleep(PULSE_INTERVAL).await;
         }
     }
@@ -44,7 +45,7 @@ impl Stage<'_> {
             // The name lives as long as the worker does.
             while name.strong_count() > 0 {
                 sleep(LOOK_INTERVAL).await;
-                drop(journal.lock(&client, &seat).await);
+                take_turn(&journal, &client, &seat).await;
             }
         });
     }
@@ -105,4 +106,11 @@ impl Stage<'_> {
             }
         }
     }
+}
+
+/// Waits for the mutex `name` for as long as it takes, and lets it go.
+async fn take_turn(journal: &Journal, client: &Client, name: &str) {
+    let request = exclusive(&[name.to_owned()], Kind::Lease);
+    let answer = async { client.mutex(name).lock().await.map(Some) };
+    drop(Held::new(journal.ask(request, Duration::MAX, answer).await).await);
 }

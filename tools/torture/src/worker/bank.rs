@@ -4,15 +4,18 @@ use std::slice::from_ref;
 
 use anyhow::{Context, Result};
 use mylock::LockedTransaction;
+use mylock_conformance::adapter::{self, Spec};
 use mylock_torture::history::{Event, Kind, Micros, now};
 use sqlx::{Executor, MySql, MySqlConnection, MySqlPool, Transaction};
 use tokio::time::sleep;
 
 use super::Worker;
-use super::dice::{Dice, Wait, answer};
+use super::adapter::AdapterGuard;
+use super::dice::{Dice, Wait};
 use super::kinds::{Token, sql_release};
 use super::session::{PATIENCE, Session, number};
-use crate::journal::{Entry, Held, Lock, exclusive};
+use crate::held::Held;
+use crate::journal::{Entry, Lock, exclusive};
 
 pub const AUDIT: &str = "SELECT SUM(checking + savings) FROM account";
 const ACCOUNTS: usize = 12;
@@ -21,9 +24,13 @@ fn name_of(account: usize) -> String {
     format!("account/{account}")
 }
 
+fn fence_by_token(account: usize, token: u64) -> String {
+    format!("CALL mylock_fence('{}', {token})", name_of(account))
+}
+
 impl Lock for LockedTransaction<Transaction<'static, MySql>> {
-    fn token_for(&self, _: &str) -> Option<u64> {
-        Some(self.token())
+    fn tokens(&self) -> Vec<u64> {
+        vec![self.token()]
     }
 
     /// Only its commit proves anything.
@@ -35,7 +42,9 @@ impl Lock for LockedTransaction<Transaction<'static, MySql>> {
 impl Worker {
     pub(super) async fn transfer(&self, dice: &mut Dice, session: &mut Session<'_>) {
         let accounts = dice.pair(ACCOUNTS);
-        let (one, both) = (accounts[0], &accounts[..dice.usize(1..=2)]);
+        // `mylock_fence` takes one name.
+        let most = 1 + usize::from(self.adapter.can("multi") && self.adapter.can("fence-sql"));
+        let (one, both) = (accounts[0], &accounts[..dice.usize(1..=most)]);
         session
             .with_pool(async |pool| match dice.u8(..7) {
                 _ if !self.orders.fenced => self.unfenced(pool, both, dice).await,
@@ -48,23 +57,35 @@ impl Worker {
             .await;
     }
 
-    async fn lock_accounts(&self, accounts: &[usize], dice: &mut Dice) -> Option<Held<'_>> {
-        let names: Vec<_> = accounts.iter().copied().map(name_of).collect();
-        let (request, wait) = (exclusive(&names, Kind::Lease), dice.wait());
-        let answer = answer!(self.client.multi(names), wait);
-        self.journal
-            .ask(request, wait.patience().min(PATIENCE), answer)
+    async fn lock_accounts(
+        &self,
+        accounts: &[usize],
+        dice: &mut Dice,
+    ) -> Option<Held<'_, AdapterGuard>> {
+        let names = accounts.iter().copied().map(name_of);
+        let wait = match dice.wait() {
+            Wait::Forever => Wait::Cancel(PATIENCE),
+            wait => wait,
+        };
+        self.take(Spec::new(adapter::Kind::Multi(Some(1)), names), wait)
             .await
-            .map(Held::new)
+    }
+
+    /// The client's own statement, if it has one.
+    async fn fence_sql(&self, guard: &AdapterGuard, account: usize) -> Result<String> {
+        if self.adapter.can("fence-sql") {
+            return Ok(guard.lock.fence_sql().await?);
+        }
+        Ok(fence_by_token(account, guard.lock.token()))
     }
 
     /// The mistake that fences are for: it trusts a guard that it has just checked.
     async fn unfenced(&self, pool: &MySqlPool, accounts: &[usize], dice: &mut Dice) -> Result<()> {
-        let Some(mut held) = self.lock_accounts(accounts, dice).await else {
+        let Some(held) = self.lock_accounts(accounts, dice).await else {
             return Ok(());
         };
         let mut transaction = pool.begin().await?;
-        if held.look() {
+        if held.check().await {
             move_money(&mut transaction, accounts, dice).await?;
             commit(&held.entry, transaction.commit()).await?;
         }
@@ -81,7 +102,9 @@ impl Worker {
             return Ok(());
         };
         let entry = held.entry;
-        let mut transaction = fence(&entry, held.guard.fence(pool.begin().await?)).await?;
+        let mut transaction = pool.begin().await?;
+        let statement = self.fence_sql(&held.guard, accounts[0]).await?;
+        fence(&entry, number(&mut transaction, statement)).await?;
         // From here on, the fence alone must keep the next holder waiting.
         if dice.one_in(3) {
             drop(held);
@@ -101,7 +124,8 @@ impl Worker {
             return Ok(());
         };
         let entry = held.entry;
-        let (statement, mut transaction) = (held.guard.fence_sql().await?, pool.begin().await?);
+        let statement = self.fence_sql(&held.guard, account).await?;
+        let mut transaction = pool.begin().await?;
         number(&mut transaction, AUDIT.to_owned()).await?;
         drop(held);
         sleep(dice.millis(0..100)).await;
@@ -170,11 +194,7 @@ impl Worker {
             return Ok(());
         };
         connection.execute("START TRANSACTION").await?;
-        fence(
-            &entry,
-            number(connection, format!("CALL mylock_fence('{name}', {token})")),
-        )
-        .await?;
+        fence(&entry, number(connection, fence_by_token(account, token))).await?;
         move_money(connection, &[account], dice).await?;
         commit(&entry, connection.execute("COMMIT")).await?;
         sql_release(connection, &entry, &name, token).await

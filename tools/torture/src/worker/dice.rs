@@ -20,14 +20,11 @@ pub(super) enum Wait {
 /// The answer of a face, from the one of its three methods that suits a [`Wait`].
 macro_rules! answer {
     ($face:expr, $wait:expr) => {
-        answer!($face, $wait, lock, try_lock, try_lock_for)
-    };
-    ($face:expr, $wait:expr, $forever:ident, $never:ident, $timed:ident) => {
         async {
             match $wait {
-                Wait::Forever | Wait::Cancel(_) => $face.$forever().await.map(Some),
-                Wait::Never => $face.$never().await,
-                Wait::For(time) => $face.$timed(time).await,
+                Wait::Forever | Wait::Cancel(_) => $face.lock().await.map(Some),
+                Wait::Never => $face.try_lock().await,
+                Wait::For(time) => $face.try_lock_for(time).await,
             }
         }
     };

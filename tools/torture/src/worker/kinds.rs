@@ -19,8 +19,8 @@ use crate::journal::{Entry, Lock, TTL, detached_deadline, duration, exclusive};
 pub(super) struct Token(pub(super) u64);
 
 impl Lock for Token {
-    fn token_for(&self, _: &str) -> Option<u64> {
-        Some(self.0)
+    fn tokens(&self) -> Vec<u64> {
+        vec![self.0]
     }
 
     fn deadline(&self, asked: Micros) -> Micros {
@@ -29,8 +29,8 @@ impl Lock for Token {
 }
 
 impl Lock for DetachedLock {
-    fn token_for(&self, _: &str) -> Option<u64> {
-        Some(self.token())
+    fn tokens(&self) -> Vec<u64> {
+        vec![self.token()]
     }
 
     fn deadline(&self, asked: Micros) -> Micros {
@@ -39,8 +39,8 @@ impl Lock for DetachedLock {
 }
 
 impl Lock for AdvisoryGuard {
-    fn token_for(&self, _: &str) -> Option<u64> {
-        None
+    fn tokens(&self) -> Vec<u64> {
+        Vec::new()
     }
 
     /// Its connection can end at any moment, so only a release that succeeds proves anything.
@@ -54,8 +54,7 @@ impl Worker {
         let (name, wait) = (dice.name("mixed", MIXED_NAMES), dice.wait());
         let request = exclusive(from_ref(&name), Kind::Detached);
         let answer = answer!(self.client.detached(name, duration(TTL)), wait);
-        let Some((mut entry, lock)) = self.journal.ask(request, wait.patience(), answer).await
-        else {
+        let Some((entry, lock)) = self.journal.ask(request, wait.patience(), answer).await else {
             return;
         };
         let sent = now();
@@ -75,7 +74,7 @@ impl Worker {
             .with_pool(async |pool| {
                 let connection = &mut *pool.acquire().await?;
                 let name = dice.name("mixed", MIXED_NAMES);
-                let Some((mut entry, Token(token))) = self
+                let Some((entry, Token(token))) = self
                     .sql_lock(connection, &name, Kind::Detached, dice)
                     .await?
                 else {
@@ -128,7 +127,7 @@ impl Worker {
         let (name, wait) = (dice.name("advisory", 2), dice.wait());
         let request = exclusive(from_ref(&name), Kind::Advisory);
         let answer = answer!(self.client.advisory(name), wait);
-        if let Some((mut entry, guard)) = self.journal.ask(request, wait.patience(), answer).await {
+        if let Some((entry, guard)) = self.journal.ask(request, wait.patience(), answer).await {
             sleep(dice.hold()).await;
             let sent = now();
             entry.releasing();

@@ -3,35 +3,28 @@
 use std::slice::from_ref;
 use std::time::Duration;
 
-use mylock::{ClaimState, Guard};
-use mylock_torture::history::{Kind, Micros, Request, SECOND};
+use mylock::ClaimState;
+use mylock_conformance::adapter::{Kind, Spec};
+use mylock_torture::history;
 use tokio::time::sleep;
 
 use super::Worker;
 use super::dice::{Dice, Wait, answer};
-use crate::journal::{Entry, Held, duration, exclusive};
+use crate::held::{Guard, Held};
+use crate::journal::exclusive;
 
 /// Few enough for a queue on each.
 pub(super) const MIXED_NAMES: usize = 6;
 /// About as many as there are tasks for them, so that a name is often free and soon wanted.
 const LONG_NAMES: usize = 32;
 const OWNED_NAMES: usize = 5;
-const MIN_HOLD: Micros = SECOND / 2;
+const MIN_HOLD: Duration = Duration::from_millis(500);
 
-type Granted<'a> = Option<(Entry<'a>, Guard)>;
+fn mutex(name: String) -> Spec {
+    Spec::new(Kind::Mutex, [name])
+}
 
 impl Worker {
-    async fn mutex(&self, name: String, wait: Wait) -> Granted<'_> {
-        let request = exclusive(from_ref(&name), Kind::Lease);
-        self.journal
-            .ask(
-                request,
-                wait.patience(),
-                answer!(self.client.mutex(name), wait),
-            )
-            .await
-    }
-
     /// Fills batches. It waits only briefly, or the names of one frozen worker would stop all others.
     pub(super) async fn churn(&self, dice: &mut Dice) {
         let wait = if dice.one_in(8) {
@@ -39,16 +32,12 @@ impl Worker {
         } else {
             Wait::For(Duration::from_secs(1))
         };
-        drop(
-            self.mutex(dice.name("spread", 20_000), wait)
-                .await
-                .map(Held::new),
-        );
+        drop(self.take(mutex(dice.name("spread", 20_000)), wait).await);
     }
 
     /// Many tasks of one client on few names, which is where local hand-off happens.
     pub(super) async fn hot(&self, dice: &mut Dice) {
-        let granted = self.mutex(dice.name("hot", 2), dice.wait()).await;
+        let granted = self.take(mutex(dice.name("hot", 2)), dice.wait()).await;
         let time = if dice.one_in(4) {
             dice.millis(0..3)
         } else {
@@ -59,66 +48,26 @@ impl Worker {
 
     /// Readers, writers, semaphores and several names at once, all in the same queues.
     pub(super) async fn mixed(&self, dice: &mut Dice) {
-        let (client, wait) = (&self.client, dice.wait());
         let names = dice
             .pair(MIXED_NAMES)
             .map(|number| format!("mixed/{number}"));
-        let (name, limit) = (&names[0], dice.u32(2..5));
-        macro_rules! ask {
-            ($count:expr, $limit:expr, $($face:tt)+) => {{
-                let request = Request { names: names[..$count].to_vec(), kind: Kind::Lease, limit: $limit };
-                self.journal.ask(request, wait.patience(), answer!($($face)+)).await
-            }};
-        }
-        let granted = match dice.u8(..9) {
-            0 | 1 => ask!(
-                1,
-                None,
-                client.rwlock(name),
-                wait,
-                read,
-                try_read,
-                try_read_for
-            ),
-            2 => ask!(
-                1,
-                Some(1),
-                client.rwlock(name),
-                wait,
-                write,
-                try_write,
-                try_write_for
-            ),
-            3..6 => ask!(
-                1,
-                Some(limit),
-                client.semaphore(name, limit),
-                wait,
-                acquire,
-                try_acquire,
-                try_acquire_for
-            ),
-            6 => ask!(2, Some(1), client.multi(names.clone()), wait),
-            7 => ask!(2, None, client.multi(names.clone()).shared(), wait),
-            _ => ask!(
-                2,
-                Some(limit),
-                client.multi(names.clone()).limit(limit),
-                wait
-            ),
+        let (one, limit) = (&names[..1], dice.u32(2..5));
+        let spec = match dice.u8(..9) {
+            0 | 1 => Spec::new(Kind::Read, one),
+            2 => Spec::new(Kind::Write, one),
+            3..6 => Spec::new(Kind::Semaphore(limit), one),
+            6 => Spec::new(Kind::Multi(Some(1)), names),
+            7 => Spec::new(Kind::Multi(None), names),
+            _ => Spec::new(Kind::Multi(Some(limit)), names),
         };
+        let granted = self.take(spec, dice.wait()).await;
         use_for(granted, dice.hold(), dice).await;
     }
 
     /// Elections whose terms are long enough for faults to strike in them.
     pub(super) async fn long(&self, dice: &mut Dice) {
-        let name = dice.name("long", LONG_NAMES);
-        let (request, election) = (
-            exclusive(from_ref(&name), Kind::Lease),
-            self.client.election(name),
-        );
-        let campaign = election.try_campaign_for(&self.orders.name, dice.millis(0..150));
-        let granted = self.journal.ask(request, Duration::MAX, campaign).await;
+        let election = Spec::new(Kind::Election, [dice.name("long", LONG_NAMES)]);
+        let granted = self.take(election, Wait::For(dice.millis(0..150))).await;
         use_for(granted, dice.millis(100..1500), dice).await;
     }
 
@@ -146,12 +95,10 @@ impl Worker {
             .pair(OWNED_NAMES)
             .map(|number| format!("owned/{number}"))
         {
-            let (request, wait) = (exclusive(from_ref(&name), Kind::Lease), dice.wait());
-            held.push(
-                self.journal
-                    .ask(request, wait.patience(), answer!(owner.mutex(name), wait))
-                    .await,
-            );
+            let request = exclusive(from_ref(&name), history::Kind::Lease);
+            let wait = dice.wait();
+            let answer = answer!(owner.mutex(name), wait);
+            held.push(Held::new(self.journal.ask(request, wait.patience(), answer).await).await);
             sleep(dice.millis(0..20)).await;
         }
         for granted in held {
@@ -160,17 +107,15 @@ impl Worker {
     }
 
     pub(super) async fn min_hold(&self, dice: &mut Dice) {
-        let (name, wait) = (dice.name("period", 4), dice.wait());
-        let request = exclusive(from_ref(&name), Kind::MinHold(MIN_HOLD));
-        let answer = answer!(self.client.mutex(name).min_hold(duration(MIN_HOLD)), wait);
-        let granted = self.journal.ask(request, wait.patience(), answer).await;
+        let spec = mutex(dice.name("period", 4)).min_hold(MIN_HOLD);
+        let granted = self.take(spec, dice.wait()).await;
         use_for(granted, dice.hold(), dice).await;
     }
 }
 
 /// Holds a guard for `time`, then drops or releases it.
-async fn use_for(granted: Granted<'_>, time: Duration, dice: &mut Dice) {
-    let Some(mut held) = granted.map(Held::new) else {
+async fn use_for(granted: Option<Held<'_, impl Guard>>, time: Duration, dice: &mut Dice) {
+    let Some(held) = granted else {
         return;
     };
     held.hold(time).await;

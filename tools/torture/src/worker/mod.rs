@@ -1,9 +1,13 @@
-//! A client process, which takes locks of every kind until it is told to stop.
+//! A process that takes locks of every kind until it is told to stop.
+//!
+//! It takes lease locks through an adapter. What no adapter offers, it takes with a Rust client of
+//! its own, or in SQL.
 //!
 //! It reads its [`Orders`] as one line, and then writes a line with the number of new grants a few
 //! times a second. When its input ends it finishes its requests and writes [`IDLE`]. Its lease lives
 //! on after that, so that any claim that it has left behind can be seen.
 
+mod adapter;
 mod bank;
 mod dice;
 mod kinds;
@@ -17,6 +21,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::join_all;
 use mylock::{Client, ErrorKind};
+use mylock_conformance::adapter::{Adapter, Kind, Spec};
 use mylock_torture::history::{Micros, Recorder};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::{Deserialize, Serialize};
@@ -24,8 +29,10 @@ use tokio::io::{AsyncBufReadExt, BufReader, stdin};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
+use crate::held::Held;
 use crate::journal::{Journal, duration};
-use dice::Dice;
+use adapter::AdapterGuard;
+use dice::{Dice, Wait};
 use session::Session;
 
 pub use bank::AUDIT;
@@ -40,6 +47,8 @@ pub struct Orders {
     pub name: String,
     pub history: PathBuf,
     pub seed: u64,
+    /// The command that starts its adapter.
+    pub adapter: Vec<String>,
     /// The URL with every node as a host.
     pub url: String,
     /// A URL for each node.
@@ -58,6 +67,7 @@ pub fn seat(worker: &str) -> String {
 
 struct Worker {
     orders: Orders,
+    adapter: Adapter,
     client: Client,
     journal: Journal,
     stopping: Cell<bool>,
@@ -85,15 +95,14 @@ pub async fn work() -> Result<()> {
     let mut input = BufReader::new(stdin()).lines();
     let orders: Orders = serde_json::from_str(&input.next_line().await?.unwrap_or_default())?;
     let journal = Journal::new(Recorder::create(&orders.history, &orders.name)?);
-    let client = connect(
-        &orders.url,
-        &orders.name,
-        orders.lease_ttl,
-        orders.local_handoff,
-    )
-    .await?;
+    let (url, name, ttl) = (&orders.url, &orders.name, orders.lease_ttl);
+    let (adapter, client) = tokio::try_join!(
+        adapter::start(&orders.adapter, url, name, ttl, orders.local_handoff),
+        connect(url, name, ttl, orders.local_handoff),
+    )?;
     let worker: &Worker = Box::leak(Box::new(Worker {
         orders,
+        adapter,
         client,
         journal,
         stopping: Cell::new(false),
@@ -143,7 +152,7 @@ impl Worker {
             (Job::Long, 6),
             (Job::Break, 1),
             (Job::Owned, 1),
-            (Job::MinHold, 1),
+            (Job::MinHold, usize::from(self.adapter.can("min-hold"))),
             (Job::Detached, 1),
             (Job::SqlDetached, 1),
             // These work on one server only.
@@ -172,21 +181,20 @@ impl Worker {
                 Job::Advisory => self.advisory(dice).await,
                 Job::Transfer => self.transfer(dice, session).await,
             }
-            match job {
-                // A hand-off needs no I/O, and would keep the other tasks from running.
-                Job::Churn | Job::Hot => tokio::task::yield_now().await,
-                _ => sleep(dice.millis(0..100)).await,
+            if !matches!(job, Job::Churn | Job::Hot) {
+                sleep(dice.millis(0..100)).await;
             }
         }
     }
 
+    async fn take(&self, spec: Spec, wait: Wait) -> Option<Held<'_, AdapterGuard>> {
+        adapter::take(&self.adapter, &self.journal, spec, wait).await
+    }
+
     async fn keep_seat(&self) -> Result<()> {
         loop {
-            if let Some(mut held) = self
-                .journal
-                .lock(&self.client, &seat(&self.orders.name))
-                .await
-            {
+            let seat = Spec::new(Kind::Mutex, [seat(&self.orders.name)]);
+            if let Some(held) = self.take(seat, Wait::Forever).await {
                 held.hold(Duration::MAX).await;
             }
         }
