@@ -119,3 +119,15 @@ fn local_url() -> std::result::Result<String, String> {
         percent_encode(file.as_os_str().as_bytes(), IN_PATH)
     ))
 }
+
+/// A new owner, on behalf of the `mylock run` that this process is inside, if any.
+pub fn owner(client: &Client) -> Result<mylock::Owner> {
+    let Some(parent) = variable("MYLOCK_OWNER").map_err(Failure::Usage)? else {
+        return Ok(client.owner());
+    };
+    client.owner_within(&parent).map_err(|error| {
+        Failure::Usage(format!(
+            "MYLOCK_OWNER was not set by `mylock run`; unset it ({error})"
+        ))
+    })
+}

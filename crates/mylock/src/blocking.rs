@@ -162,6 +162,7 @@ twins! {
         }
         waits {
             fn lost() -> Loss;
+            fn raise_min_hold(hold: Duration) -> Result<()>;
             fn fence_sql() -> Result<String>;
         }
     }
@@ -375,6 +376,15 @@ impl Owner {
         names: impl IntoIterator<Item = impl Into<String>>,
     ) -> Multi<&mut crate::Owner> {
         Multi(self.0.multi(names))
+    }
+
+    #[doc = see!(Owner, detached)]
+    pub fn detached(
+        &mut self,
+        name: impl Into<String>,
+        ttl: impl Into<Option<Duration>>,
+    ) -> Detached {
+        Detached(self.0.detached(name, ttl))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::driver::{Driver, Options};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::{validate_holder, validate_lease_ttl};
-use crate::proto::{Name, Ticket};
+use crate::proto::{Name, Token};
 use crate::store::{Amendment, Row, Selection, mysql};
 
 /// A connection to the locks of one database. Cheap to clone: use one for a whole process.
@@ -154,19 +154,19 @@ impl Client {
     pub(crate) async fn amend(
         &self,
         name: Name,
-        ticket: Ticket,
+        token: Token,
         amendment: Amendment,
     ) -> Result<bool> {
         self.driver
             .inbox
             .run(async move |link| {
-                link.persist(async |store| store.amend(&name, ticket, amendment).await)
+                link.persist(async |store| store.amend(&name, token, amendment).await)
                     .await
             })
             .await
     }
 
-    pub(crate) fn fence_statement(&self, claims: &[(&str, Ticket)]) -> Result<String> {
+    pub(crate) fn fence_statement(&self, claims: &[(&str, Token)]) -> Result<String> {
         let no_fence = || {
             Error::new(
                 ErrorKind::Unsupported,

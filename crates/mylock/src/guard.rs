@@ -1,14 +1,16 @@
 //! [`Guard`]: a held lease lock, of any kind.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, select_all};
+use futures_util::future::{Either, join_all, select, select_all};
 
 use crate::client::Client;
 use crate::driver::Grant;
 use crate::error::{Error, Loss, Result};
-use crate::proto::{Name, Ticket};
+use crate::input::validate_span;
+use crate::proto::{Name, PATIENCE, Step, Token};
 
 /// A held lock. It is renewed in the background, and released when dropped.
 ///
@@ -35,7 +37,7 @@ pub struct Guard {
     /// More than one only where an owner has re-entered some of the names.
     pub(crate) grants: Vec<Arc<Grant>>,
     /// In the caller's order, and never empty.
-    pub(crate) claims: Vec<(Name, Ticket)>,
+    pub(crate) claims: Vec<(Name, Token)>,
     /// Last, so that the releases are sent before the client ends.
     pub(crate) client: Client,
 }
@@ -107,6 +109,45 @@ impl Guard {
             .0
     }
 
+    /// Keeps the lock for at least `hold` from now, even if it is released or its holder dies sooner,
+    /// as [`Mutex::min_hold`](crate::Mutex::min_hold) does from the grant. It never shortens a hold.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> mylock::Result<()> {
+    /// # let client = mylock::Client::connect("sqlite::memory:").await?;
+    /// let guard = client.mutex("report").lock().await?;
+    /// guard.raise_min_hold(std::time::Duration::from_secs(3600)).await?;
+    /// guard.release().await?;
+    /// assert!(client.mutex("report").try_lock().await?.is_none());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Lost`](crate::ErrorKind::Lost) if the lock is no longer held.
+    /// [`Unavailable`](crate::ErrorKind::Unavailable) after five seconds of an outage, or of an open
+    /// fenced transaction. The client then keeps trying for as long as the lock is held.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the hold may or may not be raised.
+    pub async fn raise_min_hold(&self, hold: Duration) -> Result<()> {
+        validate_span("a minimum hold", hold)?;
+        self.check()?;
+        let patience = pin!(self.client.driver.inbox.sleep(PATIENCE));
+        let is_late = matches!(
+            select(pin!(self.step(Step::Kept, hold)), patience).await,
+            Either::Right(_)
+        );
+        self.check()?;
+        let late = "the minimum hold is not raised yet; end the lock's fenced transaction first, and check the database";
+        if is_late {
+            Err(Error::unavailable(late))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Releases the lock, and waits until the database has recorded that. Dropping the guard
     /// releases too, without waiting. An open fenced transaction keeps the lock until it ends.
     ///
@@ -142,9 +183,19 @@ impl Guard {
             .client
             .fence_statement(&self.tokens().collect::<Vec<_>>())?;
         if self.client.driver.profile.handoff {
-            join_all(self.grants.iter().map(|grant| grant.settle())).await;
+            self.step(Step::Settled, Duration::ZERO).await;
         }
         self.check().map(|()| statement)
+    }
+
+    async fn step(&self, step: Step, hold: Duration) {
+        let inbox = &self.client.driver.inbox;
+        join_all(
+            self.grants
+                .iter()
+                .map(|grant| inbox.step(grant.id(), step, hold)),
+        )
+        .await;
     }
 }
 

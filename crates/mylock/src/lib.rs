@@ -69,34 +69,29 @@
 #![warn(missing_docs)]
 
 pub mod admin;
-mod advisory;
 mod application;
 pub mod blocking;
-mod breaking;
 mod client;
 mod clock;
 mod config;
-mod detached;
 mod driver;
 mod error;
 mod guard;
 mod input;
-mod listing;
 mod locks;
 mod proto;
 mod store;
-mod tx;
 
-pub use advisory::{Advisory, AdvisoryGuard};
-pub use breaking::Break;
+pub use admin::breaking::Break;
+pub use admin::listing::{Claim, ClaimKind, ClaimState};
 pub use client::{Client, ClientBuilder};
-pub use detached::{Detached, DetachedLock};
 pub use error::{Error, ErrorKind, Loss, Result};
 pub use guard::Guard;
 pub use input::{MAX_NAMES, validate_name};
-pub use listing::{Claim, ClaimKind, ClaimState};
-pub use locks::{Election, Leader, Multi, Mutex, Observer, Owner, RwLock, Semaphore};
-pub use tx::{LockedTransaction, Pool, Transaction};
+pub use locks::{
+    Advisory, AdvisoryGuard, Detached, DetachedLock, Election, Leader, LockedTransaction, Multi,
+    Mutex, Observer, Owner, Pool, RwLock, Semaphore, Transaction,
+};
 
 /// Installs or upgrades the schema with no change of settings. [`admin::Install`] has the options.
 ///

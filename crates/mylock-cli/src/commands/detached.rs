@@ -23,7 +23,7 @@ pub async fn acquire(database: &Database, args: &Acquire) -> Result {
 }
 
 async fn take_and_print(client: &Client, waiter: &Waiter<'_>, args: &Acquire) -> Result {
-    let detached = client.detached(&args.name, args.ttl);
+    let detached = database::owner(client)?.detached(&args.name, args.ttl);
     let locking = async {
         match waiter.patience() {
             Patience::None => detached.try_lock().await,

@@ -21,7 +21,6 @@ pub async fn run(database: &Database, args: &Run) -> Result {
         )));
     }
     let url = database.url()?;
-    let parent = database::variable("MYLOCK_OWNER").map_err(Failure::Usage)?;
 
     // Both come before the client, which starts a thread.
     let signals = Signals::catch()?;
@@ -30,14 +29,7 @@ pub async fn run(database: &Database, args: &Run) -> Result {
     let waiter = Waiter::new(&args.request, &args.names, &signals);
     let client = waiter.connect(&url, args.ttl).await?;
     let holding = async {
-        let mut owner = match &parent {
-            Some(parent) => client.owner_within(parent).map_err(|error| {
-                Failure::Usage(format!(
-                    "MYLOCK_OWNER was not set by `mylock run`; unset it ({error})"
-                ))
-            })?,
-            None => client.owner(),
-        };
+        let mut owner = database::owner(&client)?;
         let guard = lock(&client, &mut owner, &waiter, args).await?;
         let variables = vec![
             ("MYLOCK_NAME".into(), guard.name().into()),

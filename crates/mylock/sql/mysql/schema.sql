@@ -52,13 +52,13 @@ SELECT COUNT(*) FROM mylock_claim;
 
 -- name: raise_revision
 -- Settings that say nothing of the server come from an upgrade, which needs no pause. But they come
--- from an older dump if the procedures that read them are there, or a ticket is older than its table.
-SELECT COALESCE(MIN(NULLIF(last_ticket, 0)), 9223372036854775807) INTO @mylock_ticket FROM mylock_counter;
+-- from an older dump if the procedures that read them are there, or a token is older than its table.
+SELECT COALESCE(MIN(NULLIF(last_ticket, 0)), 9223372036854775807) INTO @mylock_token FROM mylock_counter;
 UPDATE mylock_settings SET revision = GREATEST(revision, {revision}),
   checked_at = IF(checked_at = 0
     AND NOT EXISTS (SELECT 1 FROM information_schema.ROUTINES
-      WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = 'mylock_v1_examine')
-    AND @mylock_ticket >= (SELECT UNIX_TIMESTAMP(CREATE_TIME) * 1000000 FROM information_schema.TABLES
+      WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = 'mylock_internal_examine')
+    AND @mylock_token >= (SELECT UNIX_TIMESTAMP(CREATE_TIME) * 1000000 FROM information_schema.TABLES
       WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'mylock_claim'), UNIX_TIMESTAMP(), checked_at)
 WHERE id = 1;
 
@@ -93,18 +93,18 @@ DEALLOCATE PREPARE mylock_probe;
 
 -- name: script_add_column
 SET @mylock_fact = IF(EXISTS (SELECT 1 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE()
-    AND TABLE_NAME = 'mylock_settings' AND COLUMN_NAME = '{name}'), 'DO 0',
-  'ALTER TABLE mylock_settings ADD COLUMN {definition}');
+    AND TABLE_NAME = '{table}' AND COLUMN_NAME = '{name}'), 'DO 0',
+  'ALTER TABLE {table} ADD COLUMN {definition}');
 
 -- name: script_refuse_newer
 SET @mylock_fact = IF(EXISTS (SELECT 1 FROM mylock_settings WHERE id = 1 AND (schema_version > 1 OR revision > {revision})),
-  'CALL mylock_v1_fail(78, ''a newer mylock has installed this schema; print the script with that one'')', 'DO 0');
+  'CALL mylock_internal_fail(78, ''a newer mylock has installed this schema; print the script with that one'')', 'DO 0');
 
 -- name: script_refuse_changed
 -- A script cannot replace a procedure on MySQL without failing its callers.
 SET @mylock_fact = IF(/*M! FALSE AND */ EXISTS (SELECT 1 FROM information_schema.ROUTINES
     WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME IN ({names}) AND ROUTINE_COMMENT NOT IN ({marks})),
-  'CALL mylock_v1_fail(78, ''procedures of another revision are installed; on MySQL, upgrade them with `mylock init`'')',
+  'CALL mylock_internal_fail(78, ''procedures of another revision are installed; on MySQL, upgrade them with `mylock init`'')',
   'DO 0');
 
 -- name: script_refuse_foreign
@@ -113,5 +113,5 @@ SET @mylock_fact = IF(
   EXISTS (SELECT 1 FROM information_schema.ROUTINES
     WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE'
       AND LOWER(ROUTINE_NAME) IN ('acquire_lock', 'release_lock') AND ROUTINE_COMMENT <> 'mylock'),
-  'CALL mylock_v1_fail(78, ''acquire_lock or release_lock exists already; drain the old lock table first, then add --replace'')',
+  'CALL mylock_internal_fail(78, ''acquire_lock or release_lock exists already; drain the old lock table first, then add --replace'')',
   'DO 0');

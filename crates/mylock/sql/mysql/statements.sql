@@ -1,44 +1,25 @@
 -- Statements that the library sends as they are. Each starts at a line with its name.
 
 -- name: session
-SET NAMES utf8mb4;
-SET SESSION autocommit = 1, completion_type = 0, sql_mode = 'STRICT_ALL_TABLES', sql_safe_updates = 0,
+SET NAMES utf8mb4, SESSION autocommit = 1, completion_type = 0, sql_mode = 'STRICT_ALL_TABLES', sql_safe_updates = 0,
   sql_big_selects = 1, sql_select_limit = 18446744073709551615, innodb_lock_wait_timeout = 1,
-  lock_wait_timeout = 1, wait_timeout = 600
+  lock_wait_timeout = 1, group_concat_max_len = 1073741824, wait_timeout = 600
   /*!80000 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */;
+
+-- name: describe
+CALL mylock_internal_describe();
+
+-- name: server
+-- This and the next are for a database that cannot describe itself.
 SELECT VERSION(), DATABASE(), CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF') OR @@global.innodb_read_only,
   @@global.log_bin AND @@global.binlog_format = 'STATEMENT', @@max_allowed_packet;
 
--- name: recover
-ROLLBACK;
-DO RELEASE_ALL_LOCKS();
-
 -- name: settings
--- The star gives the columns that a database lacks until it is upgraded.
-SELECT schema_version, serves_older, installation, max_ttl, ticket_floor,
-  GREATEST(0, pause_until - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))), mylock_settings.*
-FROM mylock_settings WHERE id = 1;
-
--- name: has_later_procedures
-SELECT COUNT(*) FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME = 'mylock_v1_examine';
-
--- name: inspect
-CALL mylock_v1_inspect(@mylock_moved, @mylock_floor, @mylock_barrier);
-SELECT @mylock_moved, @mylock_server;
-
--- name: galera_node
-SELECT galera_node, galera_node = @mylock_node FROM mylock_settings WHERE id = 1;
+SELECT *, pause_until - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) AS pause_left FROM mylock_settings WHERE id = 1;
 
 -- name: choose_galera_node
 -- Plain SQL: procedures whose writes conflict between nodes can hang a cluster.
 UPDATE mylock_settings SET galera_node = @mylock_node WHERE id = 1 AND galera_node = X'{seen}';
-
--- name: refuse_replica
-CALL mylock_v1_refuse_replica();
-
--- name: sweep
-CALL mylock_v1_sweep(64, @mylock_claims, @mylock_more);
-SELECT @mylock_claims, @mylock_more;
 
 -- name: connections
 SHOW GLOBAL STATUS LIKE 'Threads_connected';

@@ -27,6 +27,8 @@ CREATE TABLE IF NOT EXISTS mylock_settings (
   durable TINYINT NOT NULL DEFAULT 1,
   -- Whether claims may have lost their leases, to be looked for when the pause is over.
   orphans TINYINT NOT NULL DEFAULT 0,
+  -- When a call first found that it had restarted.
+  returned_at BIGINT NOT NULL DEFAULT 0,
   -- The Galera node that clients with several hosts use.
   galera_node VARBINARY(512) NOT NULL DEFAULT ''
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
@@ -52,7 +54,7 @@ CREATE TABLE IF NOT EXISTS mylock_claim (
   -- The place in line, and the fencing token.
   ticket BIGINT NOT NULL,
   lease_id BIGINT NOT NULL,
-  -- The client's own number for the claim.
+  -- The client's number for the claim: its id times 1024, plus its part. 0 for an SQL caller's.
   claim_id BIGINT NOT NULL DEFAULT 0,
   -- The limit: 1 for a mutex, N for a semaphore, NULL for a reader.
   max_holders INT UNSIGNED,
@@ -80,19 +82,23 @@ CREATE TABLE IF NOT EXISTS mylock_break (
   PRIMARY KEY (lease_id, claim_id)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
 
--- Ticket dispensers. A name uses slot CRC32(name) % 16384, so one-off names leave nothing behind.
+-- Where tokens are drawn. A name uses slot CRC32(name) % 16384, so one-off names leave nothing behind.
 CREATE TABLE IF NOT EXISTS mylock_counter (
   slot SMALLINT NOT NULL PRIMARY KEY,
-  last_ticket BIGINT NOT NULL
+  last_ticket BIGINT NOT NULL,
+  -- No claim on this name has a ticket up to empty_to, so a scan can skip its deleted rows. That
+  -- counts only if it is at least ticket_floor: a restore may have brought older claims back.
+  name VARBINARY(512) NOT NULL DEFAULT '',
+  empty_to BIGINT NOT NULL DEFAULT 0
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
 
 -- All at once and in advance: inserting a slot on first use deadlocks. A slot that someone has
 -- deleted comes back no lower than any claim's ticket. These reads lock nothing.
-SELECT COUNT(*), (SELECT COALESCE(MAX(ticket), 0) FROM mylock_claim) INTO @mylock_slots, @mylock_ticket
+SELECT COUNT(*), (SELECT COALESCE(MAX(ticket), 0) FROM mylock_claim) INTO @mylock_slots, @mylock_token
 FROM mylock_counter;
 
 INSERT IGNORE INTO mylock_counter (slot, last_ticket)
 WITH RECURSIVE digit (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM digit WHERE n < 127)
-SELECT high.n * 128 + low.n, @mylock_ticket FROM digit AS high, digit AS low
+SELECT high.n * 128 + low.n, @mylock_token FROM digit AS high, digit AS low
 WHERE @mylock_slots < 16384
 ORDER BY 1;

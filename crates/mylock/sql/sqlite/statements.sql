@@ -14,18 +14,17 @@ UPDATE mylock_settings SET max_ttl = ?1;
 PRAGMA wal_checkpoint(TRUNCATE);
 
 -- name: draw
--- Draws ?2 tickets at time ?1, and returns the one before the first.
-UPDATE mylock_settings SET last_ticket = MAX(last_ticket, ?1) + ?2 RETURNING last_ticket - ?2;
+UPDATE mylock_settings SET last_ticket = MAX(last_ticket, ?1) + 1 RETURNING last_ticket;
 
 -- name: insert_lease
 INSERT INTO mylock_lease (id, kind, holder, ttl, expires_at)
 VALUES (?1, ?2, ?3, ?4, COALESCE(?5 + ?4, 9223372036854775807));
 
 -- name: lease
-SELECT seq, expires_at FROM mylock_lease WHERE id = ?1;
+SELECT seq, ttl, expires_at FROM mylock_lease WHERE id = ?1;
 
--- name: advance_lease
-UPDATE mylock_lease SET seq = ?2, expires_at = IIF(?3, MAX(expires_at, ?4 + ttl), expires_at) WHERE id = ?1;
+-- name: renew
+UPDATE mylock_lease SET seq = MAX(seq, ?2), expires_at = MAX(expires_at, ?3 + ttl) WHERE id = ?1;
 
 -- name: renew_detached
 UPDATE mylock_lease
@@ -41,24 +40,37 @@ UPDATE mylock_lease SET expires_at = MIN(expires_at, ?2) WHERE id = ?1;
 DELETE FROM mylock_lease WHERE id = ?1;
 
 -- name: insert_claim
-INSERT INTO mylock_claim (name, ticket, lease_id, claim_id, max_holders, since, owner, value)
-VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8);
+-- Returns its token, and the one ahead.
+INSERT INTO mylock_claim (lease_id, claim_id, name, ticket, max_holders, since, owner, value)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+RETURNING ticket, (SELECT MAX(c.ticket) FROM mylock_claim AS c WHERE c.name = ?3 AND c.ticket < ?4);
 
--- name: find_ticket
-SELECT ticket FROM mylock_claim WHERE lease_id = ?1 AND claim_id = ?2;
+-- name: find_claim
+SELECT ticket, NULL FROM mylock_claim WHERE lease_id = ?1 AND claim_id = ?2;
+
+-- name: holder
+SELECT l.id, l.holder FROM mylock_claim AS c JOIN mylock_lease AS l ON l.id = c.lease_id
+WHERE c.name = ?1 AND c.ticket = ?2
+  AND NOT EXISTS (SELECT 1 FROM mylock_break AS b WHERE b.lease_id = c.lease_id AND b.claim_id = c.claim_id);
+
+-- name: abandon
+DELETE FROM mylock_claim WHERE name = ?1 AND ticket = ?2 AND claim_id = ?3 RETURNING lease_id;
 
 -- name: claim
-SELECT c.lease_id, c.claim_id, l.kind, l.holder, l.expires_at, l.seq, b.deadline IS NOT NULL
+SELECT c.lease_id, c.claim_id, l.kind, l.expires_at, l.seq, b.deadline IS NOT NULL
 FROM mylock_claim AS c JOIN mylock_lease AS l ON l.id = c.lease_id
 LEFT JOIN mylock_break AS b ON b.lease_id = c.lease_id AND b.claim_id = c.claim_id
 WHERE c.name = ?1 AND c.ticket = ?2;
 
--- name: look
-SELECT COUNT(*), MIN(max_holders), MIN(ticket), MAX(ticket) FROM mylock_claim
-WHERE name = ?1 AND ticket > ?2 AND ticket <= ?3;
+-- name: front
+SELECT COUNT(*), MIN(max_holders), MAX(ticket) FROM mylock_claim WHERE name = ?1 AND ticket <= ?2;
+
+-- name: behind
+SELECT ticket, max_holders, lease_id, claim_id FROM mylock_claim
+WHERE name = ?1 AND ticket > ?2 ORDER BY ticket LIMIT COALESCE(?3, -1);
 
 -- name: due
--- The claims on ?1 below ticket ?2 whose time is up at ?3, and whether their leases have ended.
+-- The claims on ?1 below token ?2 whose time is up at ?3, and whether their leases have ended.
 SELECT c.lease_id, c.claim_id, l.expires_at <= ?3
 FROM mylock_claim AS c JOIN mylock_lease AS l ON l.id = c.lease_id
 LEFT JOIN mylock_break AS b ON b.lease_id = c.lease_id AND b.claim_id = c.claim_id
@@ -78,8 +90,7 @@ UPDATE mylock_claim SET lease_id = ?3, owner = NULL WHERE lease_id = ?1 AND clai
 DELETE FROM mylock_claim WHERE lease_id = ?1 AND claim_id BETWEEN ?2 AND ?3;
 
 -- name: keep
-UPDATE mylock_claim SET keep_until = IIF(?4 = 0, 0, IIF(keep_until = 0, ?3 + ?4, keep_until))
-WHERE lease_id = ?1 AND claim_id = ?2;
+UPDATE mylock_claim SET keep_until = MAX(keep_until, ?3) WHERE lease_id = ?1 AND claim_id = ?2;
 
 -- name: insert_break
 INSERT INTO mylock_break (lease_id, claim_id, deadline) VALUES (?1, ?2, ?3)

@@ -6,14 +6,14 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
-use super::crowd::pause_if_full;
+use super::link::pause_if_full;
 use super::trust::{Fate, Trust};
 use super::{Inbox, Link};
 use crate::application::telemetry::event;
 use crate::application::wake;
 use crate::clock;
 use crate::error::{Error, Loss, Result};
-use crate::proto::{Engine, PATIENCE, Wait};
+use crate::proto::{PATIENCE, Wait, backoff};
 use crate::store::mysql::Server;
 
 const PING_EVERY: Duration = Duration::from_millis(250);
@@ -94,7 +94,7 @@ async fn take(link: &Link, name: &str, wait: Wait) -> Result<Option<(Server, Tru
             result => return result,
         };
         failures += 1;
-        let pause = pause_if_full(&error, false).unwrap_or(Engine::backoff(failures));
+        let pause = pause_if_full(&error, false).unwrap_or(backoff(failures));
         sleep(pause.min(left())).await;
     }
 }

@@ -7,9 +7,10 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 use super::Link;
-use super::spares::Spares;
-use crate::error::{Error, Result};
-use crate::proto::offline::{Ahead, Standing};
+use super::link::jitter;
+use super::wait_connections::WaitConnections;
+use crate::error::Result;
+use crate::proto::absence::{Ahead, Standing};
 use crate::proto::{Engine, Time};
 use crate::store::mysql::Server;
 use crate::store::{Selection, Store};
@@ -18,9 +19,6 @@ use crate::store::{Selection, Store};
 const ASK_EVERY: Duration = Duration::from_secs(2);
 /// How often it considers whether that is worth asking.
 const CONSIDER_EVERY: Duration = Duration::from_millis(100);
-/// The longest pause after "Too many connections". A holder's is the shorter, to get in first.
-const FULL_PAUSE: Duration = Duration::from_secs(1);
-const URGENT_FULL_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct Crowd {
@@ -39,7 +37,7 @@ impl Crowd {
     pub fn next_survey<'a>(
         &mut self,
         link: &'a Link,
-        (engine, spares): (&Engine, &Spares),
+        (engine, waits): (&Engine, &WaitConnections),
         now: Time,
     ) -> Option<LocalBoxFuture<'a, Advice>> {
         let is_due = now >= self.survey_at && engine.is_between_polls() && !engine.is_offline(now);
@@ -49,7 +47,7 @@ impl Crowd {
         let standings = engine
             .standings()
             .filter(|all| all.iter().all(|standing| standing.may_leave(true)));
-        if standings.is_none() && !spares.are_settled(now) {
+        if standings.is_none() && !waits.are_settled(now) {
             self.survey_at = now + CONSIDER_EVERY;
             return None;
         }
@@ -66,14 +64,14 @@ impl Crowd {
     pub fn follow(
         &mut self,
         advice: Advice,
-        (engine, spares): (&mut Engine, &mut Spares),
+        (engine, waits): (&mut Engine, &mut WaitConnections),
         now: Time,
     ) {
         self.survey_at = now + jitter(ASK_EVERY);
         let absence = advice.absence.unwrap_or_default();
         if advice.crowded {
-            engine.poll_gently();
-            spares.give_way(now + absence + ASK_EVERY);
+            engine.poll_gently(true);
+            waits.give_way(now + absence + ASK_EVERY);
         }
         if advice.absence.is_some() {
             engine.go_offline(absence, jitter, now);
@@ -113,7 +111,7 @@ async fn shortest_absence(
             ..Selection::name(&standing.name)
         };
         let rows = server.list(&first).await?;
-        let ahead = rows.iter().filter(|row| row.ticket < standing.ticket());
+        let ahead = rows.iter().filter(|row| row.token < standing.token());
         let ahead = ahead.map(|row| Ahead {
             limit: row.limit,
             micros_left: row.ends.unwrap_or(i64::MAX).saturating_sub(row.now),
@@ -122,19 +120,4 @@ async fn shortest_absence(
     }
     // `None` is the least.
     Ok(absences.into_iter().min().flatten())
-}
-
-/// The pause before a login that was refused for want of connections is tried again.
-pub(super) fn pause_if_full(error: &Error, urgent: bool) -> Option<Duration> {
-    let longest = if urgent {
-        URGENT_FULL_PAUSE
-    } else {
-        FULL_PAUSE
-    };
-    error.is_too_many_connections().then(|| jitter(longest))
-}
-
-/// From two thirds to all of it, so that clients which began together do not come back together.
-fn jitter(duration: Duration) -> Duration {
-    duration.mul_f64(1.0 - fastrand::f64() / 3.0)
 }

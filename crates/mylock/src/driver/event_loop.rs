@@ -12,16 +12,16 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot::Sender;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::crowd::{Crowd, pause_if_full};
-use super::grant::Granted;
-use super::spares::Spares;
-use super::trust::{Fate, Trust};
+use super::crowd::Crowd;
+use super::link::pause_if_full;
+use super::trust::{Fate, Granted, Trust};
+use super::wait_connections::WaitConnections;
 use super::{Command, Link};
 use crate::application::telemetry::{self, event, measure};
 use crate::clock;
 use crate::error::{Error, Loss, Result};
 use crate::proto::call::{Call, Reply};
-use crate::proto::{Engine, Event, PATIENCE, RequestId, Time};
+use crate::proto::{Engine, Event, PATIENCE, RequestId, Step, Time};
 
 /// Timers do not count through suspend, so look at the real clock this often.
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
@@ -41,8 +41,7 @@ struct State<'a> {
     undecided: HashMap<RequestId, Sender<Result<Option<Granted>>>>,
     held: HashMap<RequestId, Arc<Fate>>,
     releasing: HashMap<RequestId, Sender<Result<()>>>,
-    settling: HashMap<RequestId, Vec<Sender<()>>>,
-    unpinning: HashMap<RequestId, Vec<Sender<()>>>,
+    steps: HashMap<(RequestId, Step), Vec<Sender<()>>>,
     tasks: FuturesUnordered<LocalBoxFuture<'a, ()>>,
     /// Once the client is closed, when to stop trying to tell the database.
     give_up: Option<Time>,
@@ -51,16 +50,16 @@ struct State<'a> {
 
 pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     let mut state = State::new(link);
-    let mut spares = Spares::default();
+    let mut waits = WaitConnections::default();
     let mut crowd = Crowd::default();
     let mut surveys = FuturesUnordered::new();
-    let mut errands = FuturesUnordered::new();
+    let mut waiting = FuturesUnordered::new();
     let mut call = Box::pin(Fuse::terminated());
     let mut timer = pin!(sleep(Duration::ZERO));
 
     let outcome = loop {
         state.drain(&mut commands);
-        if state.engine.has_only_releases() && state.releasing.is_empty() {
+        if state.engine.has_only_leaves() && state.releasing.is_empty() {
             // A caller that has dropped a guard is often about to ask again, and if it shares our
             // core it has been interrupted. Both then fit in one commit.
             std::thread::yield_now();
@@ -70,18 +69,17 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
         state.watch_file();
         state.engine.tick(now);
         state.dispatch();
-        // Tasks may be taking back a minimum hold, which has to precede the end of the lease.
-        let winding_up = state.give_up.is_some() && !state.tasks.is_empty();
-        if !winding_up && state.engine.is_finished() {
+        // Tasks may be releasing advisory locks.
+        if state.engine.is_finished() && state.tasks.is_empty() {
             break Ok(());
         } else if state.give_up.is_some_and(|give_up| now >= give_up) {
             break Err(state.engine.outage());
         }
 
-        while let Some(errand) = spares.next_errand(link, &mut state.engine, now) {
-            errands.push(errand);
+        while let Some(work) = waits.start_next(link, &mut state.engine, now) {
+            waiting.push(work);
         }
-        while let Some(server) = spares.take_unused(now) {
+        while let Some(server) = waits.take_unused(now) {
             state.tasks.push(
                 timeout(LONGEST_SLEEP, server.close())
                     .map(drop)
@@ -89,11 +87,11 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
             );
         }
         // A poll in the middle of a survey would keep the client from leaving.
-        let is_put_off = winding_up || (!surveys.is_empty() && state.engine.only_waits());
+        let is_put_off = !surveys.is_empty() && state.engine.only_waits();
         if !is_put_off && let Some(next) = state.engine.next_call(now) {
             call.set(send(link, next).fuse());
         }
-        surveys.extend(crowd.next_survey(link, (&state.engine, &spares), now));
+        surveys.extend(crowd.next_survey(link, (&state.engine, &waits), now));
         if state.engine.is_offline(now) {
             state
                 .tasks
@@ -101,7 +99,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
         }
         let wake_at = [
             state.engine.wake_at().filter(|_| !is_put_off),
-            spares.close_at(),
+            waits.close_at(),
             state.give_up,
             link.is_on_file().then_some(now + LONGEST_SLEEP),
         ]
@@ -123,15 +121,15 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
                     state.gather(&mut commands);
                 }
             }
-            Some(mut back) = errands.next() => {
+            Some(mut back) = waiting.next() => {
                 let now = clock::now();
-                spares.take_back(&mut back, now);
-                if let Some((listen, news)) = back.heard {
-                    state.engine.on_heard(&listen, news, now);
+                waits.take_back(&mut back, now);
+                if let Some((claim, rows)) = back.waited {
+                    state.engine.on_waited(&claim, &rows, now);
                 }
             }
             Some(advice) = surveys.next() => {
-                crowd.follow(advice, (&mut state.engine, &mut spares), clock::now());
+                crowd.follow(advice, (&mut state.engine, &mut waits), clock::now());
             }
             Some(()) = state.tasks.next() => {}
             command = commands.recv(), if state.give_up.is_none() || !commands.is_closed() => {
@@ -143,9 +141,9 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     };
 
     state.tasks.clear();
-    drop((call, surveys, errands));
+    drop((call, surveys, waiting));
     link.close().await;
-    while let Some(server) = spares.take_unused(Time::MAX) {
+    while let Some(server) = waits.take_unused(Time::MAX) {
         _ = timeout(LONGEST_SLEEP, server.close()).await;
     }
     if !state.closers.is_empty() {
@@ -157,18 +155,14 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
 }
 
 async fn send(link: &Link, call: Call) -> Result<Reply> {
-    if let Call::Batch(batch) = &call {
-        let (releases, adds, asks) = (batch.releases.len(), batch.adds.len(), batch.asks.len());
-        let (seq, renew, size) = (batch.seq, batch.renew, releases + adds + asks);
-        event!(DEBUG, seq, renew, releases, adds, asks, "calling");
+    if let Call::Sync(batch) = &call {
+        let (leaves, joins, watches) = (batch.leaves.len(), batch.joins.len(), batch.watches.len());
+        let (seq, size) = (batch.seq, leaves + joins + watches);
+        event!(DEBUG, seq, leaves, joins, watches, "calling");
         measure(move || metrics::histogram!("mylock_batch_size").record(size as f64));
     }
-    link.attempt(async |store| {
-        store
-            .call(&call, &link.profile.holder, link.profile.ttl)
-            .await
-    })
-    .await
+    link.attempt(async |store| link.call(store, &call).await)
+        .await
 }
 
 impl<'a> State<'a> {
@@ -180,8 +174,7 @@ impl<'a> State<'a> {
             undecided: HashMap::new(),
             held: HashMap::new(),
             releasing: HashMap::new(),
-            settling: HashMap::new(),
-            unpinning: HashMap::new(),
+            steps: HashMap::new(),
             tasks: FuturesUnordered::new(),
             give_up: None,
             closers: Vec::new(),
@@ -193,7 +186,7 @@ impl<'a> State<'a> {
     fn watch_file(&mut self) {
         if self.link.is_file_replaced() {
             self.engine.forget_lease();
-            if !self.engine.is_retiring() {
+            if !self.engine.is_closing() {
                 self.tasks
                     .extend(self.link.disconnect().map(FutureExt::boxed_local));
             }
@@ -229,19 +222,19 @@ impl<'a> State<'a> {
                 self.undecided.insert(id, decision);
                 self.engine.request(id, request, wait, now);
             }
-            Command::Release(id, outcome) => {
+            Command::Release(id, had, outcome) => {
                 self.undecided.remove(&id);
                 self.held.remove(&id);
-                self.engine.release(id, outcome.is_some(), now);
+                self.engine.release(id, outcome.is_some(), had, now);
                 self.releasing.extend(outcome.map(|outcome| (id, outcome)));
             }
-            Command::Fence(id, settled) => {
-                self.settling.entry(id).or_default().push(settled);
-                self.engine.fence(id);
-            }
-            Command::Unpin(id, unpinned) => {
-                self.unpinning.entry(id).or_default().push(unpinned);
-                self.engine.unpin(id, now);
+            Command::Step(id, step, hold, done) => {
+                self.steps.entry((id, step)).or_default().push(done);
+                match step {
+                    Step::Settled => self.engine.fence(id, now),
+                    Step::Unpinned => self.engine.unpin(id, now),
+                    Step::Kept => self.engine.keep(id, hold, now),
+                }
             }
             Command::Run(task) if self.give_up.is_none() => self.tasks.push(task(self.link)),
             Command::Run(_) => {}
@@ -264,16 +257,14 @@ impl<'a> State<'a> {
             Ok(reply) => {
                 self.give_up = self.give_up.map(|_| now + PATIENCE);
                 self.engine.on_reply(reply, now);
+                self.link.seen.replace(self.engine.seen.clone());
             }
             Err(error) => {
                 self.trust.note_failure(error.clone(), now);
                 let is_urgent = !self.held.is_empty() || self.undecided.is_empty();
-                let pause = pause_if_full(&error, is_urgent);
-                self.engine.on_failure(error, now);
-                if let Some(pause) = pause {
-                    self.engine
-                        .retry_at(now + pause.min(self.link.profile.ttl / 10));
-                }
+                let pause =
+                    pause_if_full(&error, is_urgent).map(|it| it.min(self.link.profile.ttl / 10));
+                self.engine.on_failure(error, pause, now);
             }
         }
         self.dispatch();
@@ -288,15 +279,15 @@ impl<'a> State<'a> {
                     let Some(caller) = self.undecided.remove(&id) else {
                         continue;
                     };
-                    let grant = |tickets| {
+                    let grant = |tokens| {
                         let fate = self.held.entry(id).or_default().clone();
                         Granted {
-                            tickets,
+                            tokens,
                             trust: self.trust.clone(),
                             fate,
                         }
                     };
-                    _ = caller.send(decision.map(|tickets| tickets.map(grant)));
+                    _ = caller.send(decision.map(|tokens| tokens.map(grant)));
                 }
                 Event::Broken(id) => {
                     event!(WARN, "{}", Error::lost(Loss::Broken));
@@ -308,20 +299,15 @@ impl<'a> State<'a> {
                         .remove(&id)
                         .map(|caller| caller.send(outcome))
                 }
-                Event::Settled(id) => self
-                    .settling
-                    .remove(&id)
-                    .into_iter()
-                    .flatten()
-                    .for_each(|caller| _ = caller.send(())),
                 // Closing their channels answers the callers.
-                Event::Unpinned(id) => drop(self.unpinning.remove(&id)),
+                Event::Done(id, step) => drop(self.steps.remove(&(id, step))),
                 Event::Opened(until) => self.trust = Arc::new(Trust::new(until)),
-                Event::Renewed(until) if self.trust.extend(until) => {
+                // A guard may have seen trust end, an instant before the reply was read.
+                Event::Trusted(until, _) if !self.trust.extend(until) => self.engine.distrust(),
+                Event::Trusted(_, true) => {
                     measure(|| metrics::counter!("mylock_renewals_total").increment(1))
                 }
-                // A guard may have seen trust end, an instant before the reply was read.
-                Event::Renewed(_) => self.engine.distrust(),
+                Event::Trusted(_, false) => {}
                 Event::Ended(loss) => self.lose_all(loss),
             }
         }

@@ -5,38 +5,33 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::trust::{Fate, Trust};
+use super::trust::Granted;
 use super::{Command, Inbox};
 use crate::application::telemetry::{event, measure};
 use crate::application::wake;
 use crate::clock;
 use crate::error::{Error, Loss, Result};
 use crate::proto::rule::Limit;
-use crate::proto::{Name, Request, RequestId, Ticket, Time, Wait};
+use crate::proto::{Name, Request, RequestId, Time, Token, Wait};
 
 #[derive(Debug)]
-pub(super) struct Granted {
-    pub tickets: Vec<Ticket>,
-    pub trust: Arc<Trust>,
-    pub fate: Arc<Fate>,
-}
-
-#[derive(Debug)]
-struct Stake {
+struct Releaser {
     id: RequestId,
+    /// Whether a caller has been given the lock. If not, nothing may keep it.
+    had: bool,
     /// `None` once there is nothing left to release.
     inbox: Option<Inbox>,
 }
 
-impl Stake {
+impl Releaser {
     fn release(&mut self, outcome: Option<oneshot::Sender<Result<()>>>) {
         if let Some(inbox) = self.inbox.take() {
-            inbox.send(Command::Release(self.id, outcome));
+            inbox.send(Command::Release(self.id, self.had, outcome));
         }
     }
 }
 
-impl Drop for Stake {
+impl Drop for Releaser {
     fn drop(&mut self) {
         self.release(None);
     }
@@ -45,7 +40,7 @@ impl Drop for Stake {
 /// A granted request.
 #[derive(Debug)]
 pub(crate) struct Grant {
-    stake: Stake,
+    releaser: Releaser,
     names: Arc<[Name]>,
     pub limit: Limit,
     granted: Granted,
@@ -60,8 +55,9 @@ impl Grant {
         wait: Wait,
     ) -> Result<Option<Arc<Self>>> {
         let (names, limit, asked) = (request.names.clone(), request.limit, clock::now());
-        let stake = Stake {
+        let mut releaser = Releaser {
             id,
+            had: false,
             inbox: Some(inbox.clone()),
         };
         let (sender, receiver) = wake::channel();
@@ -79,10 +75,11 @@ impl Grant {
             metrics::histogram!("mylock_wait_seconds", "outcome" => outcome).record(waited)
         });
         Ok(decision?.map(|granted| {
-            let (name, token) = (names.first().cloned(), granted.tickets.first().copied());
+            releaser.had = granted.fate.check(&granted.trust, Loss::Expired).is_ok();
+            let (name, token) = (names.first().cloned(), granted.tokens.first().copied());
             event!(INFO, name = ?name.unwrap_or_default(), token, "granted");
             Arc::new(Self {
-                stake,
+                releaser,
                 names,
                 limit,
                 granted,
@@ -91,12 +88,21 @@ impl Grant {
         }))
     }
 
-    pub fn id(&self) -> RequestId {
-        self.stake.id
+    /// Fails if it was lost before its caller had it.
+    pub fn check_arrival(&self) -> Result<()> {
+        if self.releaser.had {
+            Ok(())
+        } else {
+            self.check().map(drop)
+        }
     }
 
-    pub fn claims(&self) -> impl Iterator<Item = (&Name, Ticket)> {
-        self.names.iter().zip(self.granted.tickets.iter().copied())
+    pub fn id(&self) -> RequestId {
+        self.releaser.id
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = (&Name, Token)> {
+        self.names.iter().zip(self.granted.tokens.iter().copied())
     }
 
     /// What is left of trust.
@@ -118,21 +124,11 @@ impl Grant {
             .await
     }
 
-    /// Rules out a hand-off from this grant, and waits for the deletes that one to it skipped.
-    pub async fn settle(&self) {
-        let (sender, receiver) = wake::channel();
-        if let Some(inbox) = &self.stake.inbox {
-            inbox.send(Command::Fence(self.stake.id, sender));
-            // If the thread has gone, the check that follows says so.
-            _ = receiver.await;
-        }
-    }
-
     /// Sends the release now. The future says whether the lock was still held (G8).
     pub fn release(mut self) -> impl Future<Output = Result<()>> {
         let (sender, receiver) = wake::channel();
         let held = self.check();
-        self.stake.release(held.is_ok().then_some(sender));
+        self.releaser.release(held.is_ok().then_some(sender));
         async move {
             held?;
             receiver

@@ -8,21 +8,45 @@ use futures_util::FutureExt;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::crowd::pause_if_full;
-use super::{Options, Profile};
 use crate::application::telemetry::event;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
-use crate::proto::{Engine, PATIENCE};
+use crate::proto::call::{Call, Reply};
+use crate::proto::{Name, PATIENCE, Token, backoff};
 use crate::store::Store;
 use crate::store::mysql::Server;
 
 const DEFAULT_TTL: Duration = Duration::from_secs(30);
+/// The longest pause after "Too many connections". A holder's is the shorter, to get in first.
+const FULL_PAUSE: Duration = Duration::from_secs(1);
+const URGENT_FULL_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Debug)]
+pub(crate) struct Options {
+    pub config: Config,
+    /// `None` for the default.
+    pub ttl: Option<Duration>,
+    pub holder: String,
+    pub handoff: bool,
+}
+
+/// What a client learns when it first connects.
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    pub ttl: Duration,
+    pub holder: String,
+    pub handoff: bool,
+    /// `None` on the embedded store.
+    pub database: Option<String>,
+    pub galera: bool,
+}
 
 pub(crate) struct Link {
     pub profile: Profile,
     config: Config,
     installation: Option<String>,
+    /// The last token that this client was given, which each new connection shows.
+    pub(super) seen: RefCell<Option<(Name, Token)>>,
     store: Mutex<Option<Store>>,
     /// Tasks take turns here first, so that a call waits for at most one of them.
     turn: Mutex<()>,
@@ -68,10 +92,11 @@ impl Link {
                 database: server
                     .as_ref()
                     .map(|server| server.session.database.clone()),
-                galera: server.as_ref().is_some_and(|server| server.is_galera()),
+                galera: server.as_ref().is_some_and(|server| server.standing.galera),
             },
             installation: server.map(|server| server.settings.installation.clone()),
             config,
+            seen: RefCell::default(),
             store: Mutex::new(None),
             turn: Mutex::new(()),
             host: Cell::default(),
@@ -133,8 +158,9 @@ impl Link {
                 self.timeouts
                     .set(self.timeouts.get().min(3).saturating_sub(1));
                 *slot = Some(store);
-            } else if let Some(server) = store.as_mysql()
-                && timeout(self.deadline(), server.session.recover()).await == Ok(true)
+            } else if store
+                .as_mysql()
+                .is_some_and(|it| it.session.has_only_conflicted())
             {
                 *slot = Some(store);
             }
@@ -170,7 +196,19 @@ impl Link {
         } else if started.elapsed() >= limit {
             self.timeouts.set(self.timeouts.get().saturating_add(1));
         }
-        store.map(|store| self.adopt(store))
+        let mut store = self.adopt(store?);
+        if self.seen.borrow().is_some() {
+            let shown = timeout(limit, self.call(&mut store, &Call::Show)).await;
+            shown.map_err(|_| Error::unanswered())??;
+        }
+        Ok(store)
+    }
+
+    pub(super) async fn call(&self, store: &mut Store, call: &Call) -> Result<Reply> {
+        let seen = self.seen.borrow().clone();
+        store
+            .call(call, &self.profile.holder, self.profile.ttl, seen.as_ref())
+            .await
     }
 
     /// Runs `work`, which must be safe to repeat, and rides out a short outage.
@@ -190,7 +228,7 @@ impl Link {
             failures += 1;
             match result {
                 Err(error) if error.is_transient() && Instant::now() < give_up => {
-                    let pause = pause_if_full(&error, false).unwrap_or(Engine::backoff(failures));
+                    let pause = pause_if_full(&error, false).unwrap_or(backoff(failures));
                     self.until_closed(sleep(pause)).await.map_err(|_| error)?;
                 }
                 result => return result,
@@ -239,8 +277,8 @@ impl Link {
         self.host.get()
     }
 
-    /// How many spare connections there may be.
-    pub(super) fn most_spares(&self) -> usize {
+    /// How many wait connections there may be.
+    pub(super) fn most_wait_connections(&self) -> usize {
         match &self.config {
             Config::MySql(config) => config.max_connections - 1,
             Config::Sqlite(_) => 0,
@@ -300,4 +338,19 @@ pub(super) async fn unless_it_panics<T>(work: impl Future<Output = Result<T>>) -
         .catch_unwind()
         .await
         .unwrap_or_else(garbled)
+}
+
+/// The pause before a login that was refused for want of connections is tried again.
+pub(super) fn pause_if_full(error: &Error, urgent: bool) -> Option<Duration> {
+    let longest = if urgent {
+        URGENT_FULL_PAUSE
+    } else {
+        FULL_PAUSE
+    };
+    error.is_too_many_connections().then(|| jitter(longest))
+}
+
+/// From two thirds to all of it, so that clients which began together do not come back together.
+pub(super) fn jitter(duration: Duration) -> Duration {
+    duration.mul_f64(1.0 - fastrand::f64() / 3.0)
 }

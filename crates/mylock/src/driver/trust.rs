@@ -10,10 +10,17 @@ use tokio::sync::Notify;
 use crate::application::{telemetry, wake};
 use crate::clock;
 use crate::error::{Error, Loss};
-use crate::proto::Time;
+use crate::proto::{Time, Token};
 
 /// Sleeps do not count through suspend, so look at the real clock this often.
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
+
+#[derive(Debug)]
+pub(super) struct Granted {
+    pub tokens: Vec<Token>,
+    pub trust: Arc<Trust>,
+    pub fate: Arc<Fate>,
+}
 
 /// Until when a lease is trusted. Once anyone has seen that pass, it is over for good (G2).
 #[derive(Debug)]

@@ -7,7 +7,7 @@ use futures_util::future::{Either, select};
 use futures_util::stream::{BoxStream, unfold};
 use futures_util::{Stream, StreamExt};
 
-use super::recipe::Recipe;
+use super::spec::LockSpec;
 use crate::client::Client;
 use crate::clock;
 use crate::error::{Error, ErrorKind, Result};
@@ -74,10 +74,10 @@ impl Client {
 }
 
 impl Election {
-    fn recipe(&self, value: impl Into<String>) -> Recipe {
-        let mut recipe = Recipe::new(&self.client, [&self.name], Limit::EXCLUSIVE);
-        recipe.value = Some(value.into().into());
-        recipe
+    fn spec(&self, value: impl Into<String>) -> LockSpec {
+        let mut spec = LockSpec::new(&self.client, [&self.name], Limit::EXCLUSIVE);
+        spec.value = Some(value.into().into());
+        spec
     }
 
     /// Waits to become the leader, with a `value` of up to 4,096 bytes.
@@ -90,7 +90,7 @@ impl Election {
     ///
     /// Dropping the future withdraws the candidate (G7).
     pub async fn campaign(&self, value: impl Into<String>) -> Result<Guard> {
-        self.recipe(value).wait().await
+        self.spec(value).wait().await
     }
 
     /// Becomes the leader if there is none, and no other candidate.
@@ -120,7 +120,7 @@ impl Election {
         value: impl Into<String>,
         wait: Duration,
     ) -> Result<Option<Guard>> {
-        self.recipe(value).wait_for(wait).await
+        self.spec(value).wait_for(wait).await
     }
 
     /// The current leader. One whose lease has expired is never reported.

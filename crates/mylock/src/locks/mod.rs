@@ -1,8 +1,8 @@
-//! The kinds of lease lock. Each only chooses names and a limit for the one queue.
+//! The kinds of lock. But for the advisory one, each only chooses names and a limit for the one queue.
 
-/// The three ways to ask for a lock. `$recipe` makes the [`Recipe`](recipe::Recipe) from `$face`.
+/// The three ways to ask for a lock. `$spec` makes the [`LockSpec`](spec::LockSpec) from `$face`.
 macro_rules! ways_to_lock {
-    ($what:literal: $wait:ident, $try:ident, $try_for:ident; |$face:ident| $recipe:expr) => {
+    ($what:literal: $wait:ident, $try:ident, $try_for:ident; |$face:ident| $spec:expr) => {
         #[doc = concat!("Waits for ", $what, ", in turn (G5), for as long as it takes. It rides out outages.")]
         ///
         /// # Errors
@@ -18,7 +18,7 @@ macro_rules! ways_to_lock {
         /// call starts at the back of the queue.
         pub async fn $wait(&self) -> crate::Result<crate::Guard> {
             let $face = self;
-            $recipe.wait().await
+            $spec.wait().await
         }
 
         #[doc = concat!("Takes ", $what, " if that needs no waiting. `None` means that someone else has a claim ahead.")]
@@ -49,7 +49,7 @@ macro_rules! ways_to_lock {
         /// Dropping the future withdraws the claim (G7).
         pub async fn $try_for(&self, wait: std::time::Duration) -> crate::Result<Option<crate::Guard>> {
             let $face = self;
-            $recipe.wait_for(wait).await
+            $spec.wait_for(wait).await
         }
     };
 }
@@ -61,23 +61,31 @@ macro_rules! min_hold {
         ///
         /// `hold` may exceed the TTL. It does not delay the release's return.
         pub fn min_hold(mut self, hold: std::time::Duration) -> Self {
-            self.recipe.min_hold = Some(hold).filter(|hold| !hold.is_zero());
+            self.spec.keep = (!hold.is_zero()).then_some(crate::proto::Keep::AtLeast(hold));
             self
         }
     };
 }
 
+mod acquire;
+mod advisory;
+mod detached;
 mod election;
 mod multi;
 mod mutex;
 mod owner;
-pub(crate) mod recipe;
+mod reentry;
 mod rwlock;
 mod semaphore;
+mod spec;
+mod transaction;
 
+pub use advisory::{Advisory, AdvisoryGuard};
+pub use detached::{Detached, DetachedLock};
 pub use election::{Election, Leader, Observer};
 pub use multi::Multi;
 pub use mutex::Mutex;
 pub use owner::Owner;
 pub use rwlock::RwLock;
 pub use semaphore::Semaphore;
+pub use transaction::{LockedTransaction, Pool, Transaction};

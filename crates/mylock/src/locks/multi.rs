@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use super::recipe::Recipe;
+use super::spec::LockSpec;
 use crate::client::Client;
 use crate::error::Result;
 use crate::guard::Guard;
@@ -21,7 +21,7 @@ use crate::proto::rule::Limit;
 #[derive(Clone, Debug)]
 #[must_use = "this takes no lock until it is asked to"]
 pub struct Multi<By = Client> {
-    pub(super) recipe: Recipe,
+    pub(super) spec: LockSpec,
     pub(super) by: PhantomData<By>,
 }
 
@@ -30,7 +30,7 @@ impl Client {
     /// duplicates are merged.
     pub fn multi(&self, names: impl IntoIterator<Item = impl Into<String>>) -> Multi {
         Multi {
-            recipe: Recipe::new(self, names, Limit::EXCLUSIVE),
+            spec: LockSpec::new(self, names, Limit::EXCLUSIVE),
             by: PhantomData,
         }
     }
@@ -39,18 +39,18 @@ impl Client {
 impl<By> Multi<By> {
     /// Takes each name as a reader of its [`RwLock`](crate::RwLock).
     pub fn shared(mut self) -> Self {
-        self.recipe.limit = Limit::SHARED;
+        self.spec.limit = Limit::SHARED;
         self
     }
 
     /// Takes each name as a [`Semaphore`](crate::Semaphore) of `limit` holders.
     pub fn limit(mut self, limit: u32) -> Self {
-        self.recipe.limit = Limit::new(Some(limit));
+        self.spec.limit = Limit::new(Some(limit));
         self
     }
 
     min_hold!();
-    ways_to_lock!("all the names": lock, try_lock, try_lock_for; |multi| multi.recipe);
+    ways_to_lock!("all the names": lock, try_lock, try_lock_for; |multi| multi.spec);
 
     /// As [`Mutex::run`](crate::Mutex::run), for all the names.
     ///
@@ -62,6 +62,6 @@ impl<By> Multi<By> {
     ///
     /// Dropping the future cancels `work`, and then releases.
     pub async fn run<T>(&self, work: impl AsyncFnOnce(&Guard) -> T) -> Result<T> {
-        self.recipe.run(work).await
+        self.spec.run(work).await
     }
 }

@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use super::recipe::Recipe;
+use super::spec::LockSpec;
 use crate::client::Client;
 use crate::error::Result;
 use crate::guard::Guard;
@@ -22,7 +22,7 @@ use crate::proto::rule::Limit;
 #[derive(Clone, Debug)]
 #[must_use = "this takes no lock until it is asked to"]
 pub struct Mutex<By = Client> {
-    pub(crate) recipe: Recipe,
+    pub(super) spec: LockSpec,
     pub(super) by: PhantomData<By>,
 }
 
@@ -30,7 +30,7 @@ impl Client {
     /// The mutex of this name: 1 to 512 bytes, compared exactly (G9).
     pub fn mutex(&self, name: impl Into<String>) -> Mutex {
         Mutex {
-            recipe: Recipe::new(self, [name], Limit::EXCLUSIVE),
+            spec: LockSpec::new(self, [name], Limit::EXCLUSIVE),
             by: PhantomData,
         }
     }
@@ -38,7 +38,7 @@ impl Client {
 
 impl<By> Mutex<By> {
     min_hold!();
-    ways_to_lock!("the lock": lock, try_lock, try_lock_for; |mutex| mutex.recipe);
+    ways_to_lock!("the lock": lock, try_lock, try_lock_for; |mutex| mutex.spec);
 
     /// Waits for the lock, runs `work`, and releases. If the lock is lost, `work` is cancelled.
     ///
@@ -51,6 +51,6 @@ impl<By> Mutex<By> {
     ///
     /// Dropping the future cancels `work`, and then releases.
     pub async fn run<T>(&self, work: impl AsyncFnOnce(&Guard) -> T) -> Result<T> {
-        self.recipe.run(work).await
+        self.spec.run(work).await
     }
 }

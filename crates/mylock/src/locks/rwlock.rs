@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use super::recipe::Recipe;
+use super::spec::LockSpec;
 use crate::client::Client;
 use crate::proto::rule::Limit;
 
@@ -19,7 +19,7 @@ use crate::proto::rule::Limit;
 #[derive(Clone, Debug)]
 #[must_use = "this takes no lock until it is asked to"]
 pub struct RwLock<By = Client> {
-    pub(super) recipe: Recipe,
+    pub(super) spec: LockSpec,
     pub(super) by: PhantomData<By>,
 }
 
@@ -27,7 +27,7 @@ impl Client {
     /// The read-write lock of this name.
     pub fn rwlock(&self, name: impl Into<String>) -> RwLock {
         RwLock {
-            recipe: Recipe::new(self, [name], Limit::EXCLUSIVE),
+            spec: LockSpec::new(self, [name], Limit::EXCLUSIVE),
             by: PhantomData,
         }
     }
@@ -35,6 +35,6 @@ impl Client {
 
 impl<By> RwLock<By> {
     min_hold!();
-    ways_to_lock!("a read lock": read, try_read, try_read_for; |lock| lock.recipe.with_limit(Limit::SHARED));
-    ways_to_lock!("the write lock": write, try_write, try_write_for; |lock| lock.recipe);
+    ways_to_lock!("a read lock": read, try_read, try_read_for; |lock| lock.spec.with_limit(Limit::SHARED));
+    ways_to_lock!("the write lock": write, try_write, try_write_for; |lock| lock.spec);
 }

@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use super::recipe::Recipe;
+use super::spec::LockSpec;
 use crate::client::Client;
 use crate::proto::rule::Limit;
 
@@ -18,7 +18,7 @@ use crate::proto::rule::Limit;
 #[derive(Clone, Debug)]
 #[must_use = "this takes no permit until it is asked to"]
 pub struct Semaphore<By = Client> {
-    pub(super) recipe: Recipe,
+    pub(super) spec: LockSpec,
     pub(super) by: PhantomData<By>,
 }
 
@@ -26,7 +26,7 @@ impl Client {
     /// The semaphore of this name, for at most `limit` holders at once. `limit` is at least 1.
     pub fn semaphore(&self, name: impl Into<String>, limit: u32) -> Semaphore {
         Semaphore {
-            recipe: Recipe::new(self, [name], Limit::new(Some(limit))),
+            spec: LockSpec::new(self, [name], Limit::new(Some(limit))),
             by: PhantomData,
         }
     }
@@ -34,5 +34,5 @@ impl Client {
 
 impl<By> Semaphore<By> {
     min_hold!();
-    ways_to_lock!("a permit": acquire, try_acquire, try_acquire_for; |semaphore| semaphore.recipe);
+    ways_to_lock!("a permit": acquire, try_acquire, try_acquire_for; |semaphore| semaphore.spec);
 }

@@ -7,13 +7,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::rule::{Front, Limit};
-use super::{LeaseId, RequestId, Ticket};
+use super::{LeaseId, RequestId, Token};
 
-/// A live claim. A snapshot lists them by name, then by ticket.
+/// A live claim. A snapshot lists them by name, then by token.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry<'a> {
     pub name: &'a str,
-    pub ticket: Ticket,
+    pub token: Token,
     pub limit: Limit,
     pub request: (LeaseId, RequestId),
     /// The owner's ancestors and itself, joined by dots.
@@ -50,7 +50,7 @@ pub(crate) fn find(snapshot: &[Entry<'_>], owner: &str) -> Option<Vec<usize>> {
         game.requests[*request]
             .claims
             .iter()
-            .map(|claim| (snapshot[*claim].ticket, *claim))
+            .map(|claim| (snapshot[*claim].token, *claim))
             .max()
     };
     if candidates.map(|edge| edge.to).max_by_key(age) != Some(me) {

@@ -1,29 +1,34 @@
-//! How often a waiter looks at its queue when no doorbell tells it to.
+//! How long to wait: between polls, between tries, and for the database.
 
 use std::time::Duration;
 
 use super::rule::Front;
-use super::{Ticket, Time};
+use super::{Time, Token};
 
-/// Only this near the head does a waiter use a spare connection: a stock server takes 151.
+/// How long a request that does not wait for a lock waits for the database.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+/// Only this near the head does a waiter use a wait connection: a stock server takes 151.
 pub(super) const NEAR: u64 = 20;
 /// Bounds how long an expired claim goes unnoticed (G6).
 pub(super) const SLOWEST: Duration = Duration::from_millis(400);
 const FASTEST: Duration = Duration::from_millis(1);
-/// The longest pause for each turn that a waiter has yet to sit out.
-const PER_TURN: Duration = Duration::from_millis(40);
+
+/// The pause after this many failures in a row. The first may be just a stale connection.
+pub(crate) fn backoff(failures: u32) -> Duration {
+    Duration::from_millis(10 * ((1 << failures.saturating_sub(1).min(4)) - 1))
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Pace {
     /// The waiter, how many claims it first saw up to its own, and when that was.
-    start: Option<(Ticket, u64, Time)>,
+    start: Option<(Token, u64, Time)>,
 }
 
 impl Pace {
-    /// The pause before the next look, for the waiter `ticket` at the end of `front`.
-    pub fn next(&mut self, ticket: Ticket, front: Front, now: Time) -> Duration {
-        self.start.take_if(|(waiter, ..)| *waiter != ticket);
-        let (_, claims, since) = *self.start.get_or_insert((ticket, front.claims, now));
+    /// The pause before the next poll, for the waiter `token` at the end of `front`.
+    pub fn next(&mut self, token: Token, front: Front, now: Time) -> Duration {
+        self.start.take_if(|(waiter, ..)| *waiter != token);
+        let (_, claims, since) = *self.start.get_or_insert((token, front.claims, now));
         let small = |number| u32::try_from(number).unwrap_or(u32::MAX);
         let (turns, waited) = (small(front.turns()), now.saturating_sub(since));
         let per_turn = waited / small(claims.saturating_sub(front.claims)).saturating_add(1);
@@ -32,7 +37,6 @@ impl Pace {
         (per_turn.saturating_mul(turns) / 2)
             .min(waited)
             .max(FASTEST.saturating_mul(turns) / 2)
-            .min(PER_TURN.saturating_mul(turns))
             .clamp(FASTEST, SLOWEST)
     }
 }

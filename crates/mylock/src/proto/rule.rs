@@ -5,7 +5,7 @@
 //! claims are always the front of the queue, which is why nobody is passed (G5).
 
 /// How many holders a claim will be among, itself included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Limit(u64);
 
 impl Limit {

@@ -3,7 +3,7 @@
 use sqlx::{ColumnIndex, Decode};
 
 use crate::proto::rule::Limit;
-use crate::proto::{ClaimId, LeaseId, Ticket};
+use crate::proto::{ClaimId, LeaseId, Token};
 
 /// Which names to list.
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ impl Selection {
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
     pub name: String,
-    pub ticket: Ticket,
+    pub token: Token,
     pub lease: LeaseId,
     pub claim: ClaimId,
     pub limit: Limit,
@@ -71,11 +71,11 @@ impl Row {
             let bytes = row.try_get_unchecked::<Option<&[u8]>, _>(column)?;
             sqlx::Result::<_>::Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
         };
-        let (ticket, keep_until, expires_at, deadline) =
+        let (token, keep_until, expires_at, deadline) =
             (number(1)?, number(6)?, number(11)?, maybe(13)?);
         Ok(Self {
             name: text(0)?.unwrap_or_default(),
-            ticket: ticket.cast_unsigned(),
+            token: token.cast_unsigned(),
             lease: number(2)?.cast_unsigned(),
             claim: ClaimId(number(3)?.cast_unsigned()),
             limit: Limit::new(maybe(4)?.and_then(|limit| limit.try_into().ok())),
@@ -88,7 +88,7 @@ impl Row {
             ends: Some(expires_at.max(keep_until).min(deadline.unwrap_or(i64::MAX)))
                 .filter(|ends| *ends < i64::MAX),
             broken: deadline.is_some(),
-            paused: maybe(15)?.is_some_and(|barrier| ticket >= barrier),
+            paused: maybe(15)?.is_some_and(|barrier| token >= barrier),
             now: number(14)?,
         })
     }

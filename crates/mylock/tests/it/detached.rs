@@ -181,7 +181,7 @@ async fn tokens_work_across_the_library_and_sql(store: Store) {
 async fn g7_a_lost_reply_leaves_one_lock_and_an_honest_answer(store: Store) {
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(Client::builder()).await;
-    let traps = ["'detach'", "'renew'", "'release'"].map(|action| proxy.lose_reply_to(action));
+    let traps = ["\"detach\"", "'renew'", "'release'"].map(|action| proxy.lose_reply_to(action));
     let lock = client.detached("a", None).lock().await.unwrap();
     assert_eq!(site.tokens("a").await, [lock.token()]);
     lock.renew_for(DAY).await.unwrap();
@@ -194,7 +194,7 @@ async fn g7_a_lost_reply_leaves_one_lock_and_an_honest_answer(store: Store) {
 async fn g7_a_lock_whose_reply_is_lost_in_an_outage_is_owned_up_to_and_taken_back(store: Store) {
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(Client::builder()).await;
-    let (mut trap, taker) = (proxy.hold("'detach'"), client.detached("a", None));
+    let (mut trap, taker) = (proxy.hold("\"detach\""), client.detached("a", None));
     let taking = Waiter::spawn(async move { taker.try_lock().await });
     trap.caught().await;
     proxy.refuse();

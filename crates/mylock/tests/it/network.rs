@@ -30,7 +30,7 @@ async fn g7_a_lost_reply_gives_one_claim_and_no_error(store: Store) {
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
     let mut traps = vec![
-        proxy.lose_reply_to("mylock_v1_open"),
+        proxy.lose_reply_to("mylock_open"),
         proxy.lose_reply_to(BATCH),
     ];
     let locked = client.mutex("a").lock().await.unwrap();
@@ -51,7 +51,7 @@ async fn g8_a_lost_reply_to_a_refused_try_is_still_busy(store: Store) {
     let site = Site::new(store).await;
     let held = site.client().await.mutex("a").lock().await.unwrap();
     let (client, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
-    let trap = proxy.lose_reply_to("mylock_v1_call");
+    let trap = proxy.lose_reply_to(BATCH);
     assert!(client.multi(["a", "b"]).try_lock().await.unwrap().is_none());
     assert!(trap.has_caught());
 
@@ -88,9 +88,7 @@ async fn late_copies_of_old_calls_change_nothing(store: Store) {
     let tables = "SELECT * FROM mylock_lease; SELECT * FROM mylock_claim";
     let before = site.rows(tables).await;
     for call in old_calls {
-        // The first statement makes this connection look like a client's own.
-        site.execute(&format!("CALL mylock_v1_inspect(@a, @b, @c); {}", call.sql))
-            .await;
+        site.execute(&call.sql).await;
         assert_eq!(site.rows(tables).await, before, "after {}", call.sql);
     }
     guard.release().await.unwrap();
@@ -107,7 +105,7 @@ async fn g7_a_first_call_that_arrives_after_its_lease_ended_brings_no_claim_back
     client.close().await.unwrap();
 
     assert!(!trap.deliver().await.is_empty());
-    for request in proxy.requests("CALL mylock_v1_") {
+    for request in proxy.requests("CALL mylock_") {
         site.execute(&request.sql).await;
         assert!(site.queue("a").await.is_empty(), "after {}", request.sql);
     }

@@ -156,7 +156,7 @@ async fn the_check_for_a_load_keeps_the_table_and_reads_no_claim(store: Store) {
         .await
         .unwrap();
     let mut sql = Session::open(&site).await;
-    let examine = "CALL mylock_v1_examine(@a, @b, @c)";
+    let examine = "CALL mylock_internal_examine(@a, @b, @c)";
     sql.run(&format!("{examine}; BEGIN")).await;
     let status = if store.is_mysql() {
         "performance_schema.session_status"
@@ -244,7 +244,7 @@ async fn g1_a_dump_from_before_the_upgrade_starts_the_pause_too(store: Store) {
     let dump = db.dump(&[]).await;
     let acquire = "CALL mylock_acquire('job', 'h', 1, 0)";
     // The second time, the procedures that would show an earlier upgrade are gone as well.
-    for more in ["DO 0", "DROP PROCEDURE mylock_v1_examine"] {
+    for more in ["DO 0", "DROP PROCEDURE mylock_internal_examine"] {
         db.load(&dump).await;
         assert_error(
             Client::connect(&db.url()).await,

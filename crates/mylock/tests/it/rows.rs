@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::support::child::Child;
 use crate::support::{
-    LONG_TTL, MOMENT, RECOVERY, SHORT_TTL, Site, Waiter, request, soon, with_ttl,
+    BATCH, LONG_TTL, MOMENT, RECOVERY, SHORT_TTL, Site, Waiter, request, soon, with_ttl,
 };
 
 all_stores!(
@@ -202,16 +202,21 @@ async fn g2_a_renewal_that_waited_for_its_row_does_not_revive_the_lease(store: S
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(with_ttl(SHORT_TTL)).await;
     let _guard = client.mutex("a").lock().await.unwrap();
-    let row = lock_lease(&site, lease_of(&site, "a").await).await;
-    let renewal = proxy.hold("mylock_v1_call").caught().await;
+    let renewal = proxy.hold(BATCH).caught().await;
     proxy.refuse();
+    let mut row = lock_lease(&site, lease_of(&site, "a").await).await;
 
-    // On a connection that waits for row locks for longer than a client's own does.
-    let (reply, ()) = tokio::join!(site.text(&renewal.sql), async {
-        site.until_expired("a").await;
-        drop(row);
+    let (reply, ()) = tokio::join!(site.rows(&renewal.sql), async {
+        let blocked = "SELECT COUNT(*) FROM information_schema.PROCESSLIST
+            WHERE db = DATABASE() AND info LIKE 'SELECT MAX(seq)%'";
+        eventually("it waits for the row", async || {
+            site.number(blocked).await == 1
+        })
+        .await;
+        let expire = "UPDATE mylock_lease SET expires_at = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)); COMMIT";
+        row.execute(expire).await.unwrap();
     });
-    assert_eq!(reply, "\"expired\"");
+    assert_eq!(reply[0][2], "lost");
     assert_eq!(site.states("a").await, [ClaimState::Expired]);
 }
 

@@ -80,14 +80,14 @@ async fn g1_wsrep_on_without_a_provider_is_no_cluster(store: Store) {
         &["pause"],
     );
 
-    // What the first release recorded of such a server needs no pause to be put right.
+    // What the first release recorded of such a server needs no pause.
     site.execute("UPDATE mylock_settings SET server = 'galera:'")
         .await;
     Session::open(&site).await.acquire("job").await.unwrap();
-    assert!(
-        site.text("SELECT server FROM mylock_settings")
-            .await
-            .starts_with("server:")
+    let recorded = site.text("SELECT server FROM mylock_settings").await;
+    assert_eq!(
+        recorded, "galera:",
+        "its clients would take another text for a failover"
     );
 }
 

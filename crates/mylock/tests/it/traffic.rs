@@ -1,4 +1,4 @@
-//! What a client sends: batches, doorbells, and nothing when it is idle.
+//! What a client sends: batches, wake locks, and nothing when it is idle.
 
 use std::time::Duration;
 
@@ -7,20 +7,20 @@ use mylock_testkit::{Direction, Store, all_servers, eventually};
 use tokio::time::sleep;
 
 use crate::support::{
-    BATCH, DOORBELL, LONG_TTL, SHORT_TTL, Site, Waiter, cycle, request, soon, with_ttl,
+    BATCH, LONG_TTL, SHORT_TTL, Site, WAIT, Waiter, cycle, request, soon, with_ttl,
 };
 
 all_servers!(
     many_requests_share_a_call,
     a_lone_cycle_is_two_calls,
-    a_first_call_sweeps_only_if_a_lease_has_expired,
+    a_first_call_sweeps_if_a_lease_has_expired,
     a_renewal_is_no_longer_for_many_locks,
     a_client_without_claims_sends_nothing,
-    a_waiter_blocks_on_the_doorbell_and_does_not_poll,
-    a_waiter_far_from_the_head_opens_no_spare_connection,
-    max_connections_bounds_the_spares_and_every_waiter_is_still_served,
-    g1_a_doorbell_that_rings_without_a_release_grants_nothing,
-    a_wait_on_a_doorbell_that_nobody_holds_leaves_the_claim_unlocked,
+    a_waiter_blocks_on_the_wake_lock_and_does_not_poll,
+    a_waiter_far_from_the_head_opens_no_wait_connection,
+    max_connections_bounds_the_wait_connections_and_every_waiter_is_still_served,
+    g1_a_wake_lock_that_goes_without_a_release_grants_nothing,
+    a_wait_on_a_wake_lock_that_nobody_holds_leaves_the_claim_unlocked,
 );
 
 async fn many_requests_share_a_call(store: Store) {
@@ -46,13 +46,8 @@ async fn a_lone_cycle_is_two_calls(store: Store) {
     assert_eq!(sent.len(), 2, "{sent:#?}");
 }
 
-async fn a_first_call_sweeps_only_if_a_lease_has_expired(store: Store) {
+async fn a_first_call_sweeps_if_a_lease_has_expired(store: Store) {
     let site = Site::new(store).await;
-    let (client, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
-    cycle(&client, "a").await;
-    let first = proxy.requests(BATCH).remove(0).sql;
-    assert!(first.contains("mylock_v1_quick"), "{first}");
-
     site.abandon(&["forgotten"]).await;
     let _guard = site.client().await.mutex("a").lock().await.unwrap();
     assert!(site.onlooker.list("forgotten").await.unwrap().is_empty());
@@ -88,7 +83,7 @@ async fn a_client_without_claims_sends_nothing(store: Store) {
     guard.release().await.unwrap();
 }
 
-async fn a_waiter_blocks_on_the_doorbell_and_does_not_poll(store: Store) {
+async fn a_waiter_blocks_on_the_wake_lock_and_does_not_poll(store: Store) {
     let site = Site::new(store).await;
     let held = site.client().await.mutex("a").lock().await.unwrap();
     let (client, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
@@ -105,7 +100,7 @@ async fn a_waiter_blocks_on_the_doorbell_and_does_not_poll(store: Store) {
     drop(waiter.granted().await);
 }
 
-async fn a_waiter_far_from_the_head_opens_no_spare_connection(store: Store) {
+async fn a_waiter_far_from_the_head_opens_no_wait_connection(store: Store) {
     let site = Site::new(store).await;
     let crowd = site.client().await;
     let _held = crowd.mutex("a").lock().await.unwrap();
@@ -120,7 +115,9 @@ async fn a_waiter_far_from_the_head_opens_no_spare_connection(store: Store) {
     assert_eq!(proxy.connections_accepted(), 1);
 }
 
-async fn max_connections_bounds_the_spares_and_every_waiter_is_still_served(store: Store) {
+async fn max_connections_bounds_the_wait_connections_and_every_waiter_is_still_served(
+    store: Store,
+) {
     let site = Site::new(store).await;
     let holder = site.client().await;
     for (option, most) in [
@@ -140,7 +137,7 @@ async fn max_connections_bounds_the_spares_and_every_waiter_is_still_served(stor
                     .await,
             ));
         }
-        eventually("it opens its spares", async || {
+        eventually("it opens its wait connections", async || {
             proxy.connections_open() == most
         })
         .await;
@@ -152,43 +149,53 @@ async fn max_connections_bounds_the_spares_and_every_waiter_is_still_served(stor
     }
 }
 
-async fn g1_a_doorbell_that_rings_without_a_release_grants_nothing(store: Store) {
+async fn g1_a_wake_lock_that_goes_without_a_release_grants_nothing(store: Store) {
     let site = Site::new(store).await;
     let (holder, holders_proxy) = site.proxied(with_ttl(LONG_TTL)).await;
     let held = holder.mutex("a").lock().await.unwrap();
     let (client, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
     let waiter = site.enqueue("a", request!(client.mutex("a").lock())).await;
-    eventually("it blocks", async || !proxy.requests(DOORBELL).is_empty()).await;
+    eventually("it blocks", async || !proxy.requests(WAIT).is_empty()).await;
 
     holders_proxy.cut();
     proxy.take_requests();
     sleep(Duration::from_secs(2)).await;
     assert!(waiter.is_waiting());
     let sent = proxy.take_requests().len();
-    assert!(sent < 100, "{sent} requests: it spins on the open doorbell");
+    assert!(
+        sent < 100,
+        "{sent} requests: it spins on the open wake lock"
+    );
     held.release().await.unwrap();
     drop(waiter.granted().await);
 }
 
 /// A release takes any lock on its claim for a fence, and tries again only much later.
-async fn a_wait_on_a_doorbell_that_nobody_holds_leaves_the_claim_unlocked(store: Store) {
+async fn a_wait_on_a_wake_lock_that_nobody_holds_leaves_the_claim_unlocked(store: Store) {
     let site = Site::new(store).await;
     let (holder, proxy) = site.proxied(with_ttl(LONG_TTL)).await;
     let held = holder.mutex("a").lock().await.unwrap();
     proxy.refuse();
     let silent =
         "SELECT IS_FREE_LOCK(CONCAT('mylock:', lease_id, ':', claim_id)) FROM mylock_claim";
-    eventually("its doorbell is gone", async || {
+    eventually("its wake lock is gone", async || {
         site.number(silent).await == 1
     })
     .await;
 
-    let _row_lock = site
-        .open_transaction("SELECT 1 FROM mylock_claim FOR UPDATE")
-        .await;
-    let (blocker, waiter) = (held.token(), held.token() + 1);
-    let wait = format!(
-        "SET innodb_lock_wait_timeout = 600; CALL {DOORBELL}('a', 0, {waiter}, 1, {blocker})"
+    let waiting = site.client().await;
+    let _waiter = site.enqueue("a", request!(waiting.mutex("a").lock())).await;
+    let lock_holder = format!(
+        "SELECT 1 FROM mylock_claim WHERE name = 'a' AND ticket = {} FOR UPDATE",
+        held.token()
     );
-    assert_eq!(soon("it returns", site.text(&wait)).await, "[null,null]");
+    let _row_lock = site.open_transaction(&lock_holder).await;
+    let wait = format!("CALL {WAIT}('a', {}, 60)", site.tokens("a").await[1]);
+    // A wait for the row would take a second each time.
+    let many_times = async {
+        for _ in 0..100 {
+            assert_eq!(site.rows(&wait).await[0][2], "waiting");
+        }
+    };
+    soon("it returns", many_times).await;
 }

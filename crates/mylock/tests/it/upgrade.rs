@@ -62,8 +62,8 @@ async fn g4_a_changed_object_is_named_and_replaced(store: Store) {
     for (damage, words) in [
         (FENCE_THAT_PASSES, "changed: mylock_fence"),
         (
-            &recreated("mylock_v1_fence", "IF NOT v_held", "IF FALSE").await,
-            "changed: mylock_v1_fence",
+            &recreated("mylock_internal_fence", "IF NOT v_held", "IF FALSE").await,
+            "changed: mylock_internal_fence",
         ),
         (
             "ALTER PROCEDURE mylock_renew SQL SECURITY DEFINER",
@@ -71,14 +71,17 @@ async fn g4_a_changed_object_is_named_and_replaced(store: Store) {
         ),
         (
             &recreated(
-                "mylock_v1_take",
+                "mylock_internal_take",
                 "p_name VARBINARY(512)",
                 "p_name VARBINARY(4)",
             )
             .await,
-            "changed: mylock_v1_take",
+            "changed: mylock_internal_take",
         ),
-        ("DROP PROCEDURE mylock_v1_take", "granted: mylock_v1_take"),
+        (
+            "DROP PROCEDURE mylock_internal_take",
+            "granted: mylock_internal_take",
+        ),
         (
             "CREATE OR REPLACE VIEW mylock_locks AS SELECT 1 AS name",
             "changed: mylock_locks",
@@ -145,7 +148,7 @@ async fn no_caller_notices_that_procedures_are_replaced(store: Store) {
 
 async fn an_open_fence_delays_an_upgrade_and_no_holder(store: Store) {
     let site = Site::new(store).await;
-    site.execute("ALTER PROCEDURE mylock_v1_fence COMMENT 'old'; ALTER TABLE mylock_settings DROP COLUMN galera_node").await;
+    site.execute("ALTER PROCEDURE mylock_internal_fence COMMENT 'old'; ALTER TABLE mylock_settings DROP COLUMN galera_node").await;
     let client = site.client_with(with_ttl(SHORT_TTL)).await;
     let guard = client.mutex("job").lock().await.unwrap();
     let mut sql = Session::open(&site).await;
@@ -192,14 +195,13 @@ async fn an_account_that_cannot_read_the_text_still_sees_a_change(store: Store) 
 async fn a_client_rides_out_a_missing_procedure(store: Store) {
     let site = Site::new(store).await;
     let (client, proxy) = site.proxied(with_ttl(SHORT_TTL)).await;
-    let create = site.rows("SHOW CREATE PROCEDURE mylock_v1_open").await[0][2].clone();
+    let create = site.rows("SHOW CREATE PROCEDURE mylock_open").await[0][2].clone();
     let mut admin = Session::open(&site).await;
-    admin.run("DROP PROCEDURE mylock_v1_open").await;
+    admin.run("DROP PROCEDURE mylock_open").await;
     // The second call is held until the procedure is back.
     let calls = std::sync::atomic::AtomicUsize::new(0);
     let is_retry = move |sql: &str| {
-        sql.contains("mylock_v1_open")
-            && calls.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 1
+        sql.contains("mylock_open") && calls.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 1
     };
     let mut trap = proxy.lose_reply_to(is_retry);
     let restore = async {

@@ -9,11 +9,8 @@ use super::site::{Site, Version, Version::*, released};
 use super::turns;
 use crate::scene::{Process, Scene};
 
-/// Each version waits behind the other.
-const LINE: [Version; 4] = [Old, Old, New, Old];
-
 /// The gate of the holders outside the lines. The others' gates are their places in line.
-const LAST_GATE: usize = LINE.len();
+const LAST_GATE: usize = 99;
 
 /// A script that marks `step` as reached, and runs until its gate is dropped. Unlike `hold` it does
 /// not poll, which would take much of the machine with this many holders.
@@ -63,11 +60,11 @@ impl Kind {
     }
 
     /// Waits for the lock, and holds it until its gate opens. Fails if the lock is lost.
-    fn script(self, place: usize) -> String {
-        let (mylock, name, step) = (LINE[place].command(), self.name(), self.step(place));
+    fn script(self, place: usize, version: Version) -> String {
+        let (mylock, name, step) = (version.command(), self.name(), self.step(place));
         let turn = turns::script(&name, &step, &hold(&step, place));
         let run = |arguments: &str| format!("exec {mylock} run {name} {arguments} -c '{turn}'");
-        match (self, LINE[place]) {
+        match (self, version) {
             (Self::ReaderFirst, _) if place.is_multiple_of(2) => run("--shared"),
             (Self::WriterFirst, _) if !place.is_multiple_of(2) => run("--shared"),
             (Self::Permit, _) => run("--limit 2"),
@@ -92,11 +89,10 @@ pub struct Lines<'a> {
     /// Released holders outside the lines, each with its step.
     others: Vec<(&'static str, Process)>,
     last_gate: File,
-    new_client: Client,
 }
 
 impl<'a> Lines<'a> {
-    pub async fn form(site: &'a Site) -> Lines<'a> {
+    pub async fn form(site: &'a Site, versions: [Version; 4]) -> Lines<'a> {
         let old = Old.command();
         let ended = format!("{old} run --min-hold 1h kept-ended-run -- true");
         site.start(&ended).end().await.exits(0);
@@ -124,34 +120,51 @@ impl<'a> Lines<'a> {
             site.scene.reached(step).await;
         }
 
-        let new_client = Client::connect(&site.url).await.unwrap();
-        let mut places = Vec::new();
-        for place in 0..LINE.len() {
-            let gate = close_gate(&site.scene, place);
-            places.push((gate, KINDS.map(|kind| site.start(&kind.script(place)))));
-            for kind in KINDS {
-                let length = place + 1 + usize::from(matches!(kind, Kind::Permit));
-                eventually(&format!("{} is in line", kind.step(place)), async || {
-                    new_client.queue(&kind.name()).await.unwrap().len() == length
-                })
-                .await;
-            }
-        }
+        let mut lines = Self {
+            site,
+            places: Vec::new(),
+            others,
+            last_gate,
+        };
+        lines.extend(versions).await;
         for kind in KINDS {
             site.scene.reached(&kind.step(0)).await;
         }
-        Self {
-            site,
-            places,
-            others,
-            last_gate,
-            new_client,
+        lines
+    }
+
+    /// Puts a waiter of each version at the end of each line.
+    pub async fn extend(&mut self, versions: impl IntoIterator<Item = Version>) {
+        for version in versions {
+            let (site, place) = (self.site, self.places.len());
+            let gate = close_gate(&site.scene, place);
+            let processes = KINDS.map(|kind| site.start(&kind.script(place, version)));
+            self.places.push((gate, processes));
+            eventually(
+                &format!("place {place} of each line is taken"),
+                async || {
+                    let claims = site.kept_claims(Old).await;
+                    KINDS.iter().all(|kind| {
+                        let start = format!("{:?} ", kind.name());
+                        let length = claims
+                            .iter()
+                            .filter(|claim| claim.starts_with(&start))
+                            .count();
+                        length == place + 1 + usize::from(matches!(kind, Kind::Permit))
+                    })
+                },
+            )
+            .await;
         }
     }
 
     pub async fn drain(self) {
         let scene = &self.site.scene;
-        let election = self.new_client.election(Kind::Election.name());
+        let (new_client, length) = (
+            Client::connect(&self.site.url).await.unwrap(),
+            self.places.len(),
+        );
+        let election = new_client.election(Kind::Election.name());
         assert_eq!(
             election.leader().await.unwrap().unwrap().value(),
             "released"
@@ -166,12 +179,12 @@ impl<'a> Lines<'a> {
             }
         }
         for kind in KINDS {
-            let in_order: Vec<_> = (0..LINE.len()).map(|place| kind.step(place)).collect();
+            let in_order: Vec<_> = (0..length).map(|place| kind.step(place)).collect();
             assert_eq!(turns::read(scene, &kind.name()), in_order);
         }
 
         if self.site.is_server() {
-            let advisory = self.new_client.advisory("job");
+            let advisory = new_client.advisory("job");
             assert!(advisory.try_lock().await.unwrap().is_none());
         }
         drop(self.last_gate);

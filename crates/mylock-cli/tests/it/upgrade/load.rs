@@ -22,21 +22,11 @@ pub struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub async fn start(site: &'a Site) -> Load<'a> {
+    pub async fn start(site: &'a Site, newest: Version) -> Load<'a> {
         let log = format!("{NAME}.log");
         site.scene.write(&log, "");
-        let command = |who, version: Version| {
-            let turn = turns::script(NAME, who, "sleep 0.01");
-            let run = format!("{} run {NAME} -c '{turn}'", version.command());
-            let repeat = format!("until [ -e stop ]; do {run} || exit; done");
-            (who, site.start(&repeat))
-        };
         let library = format!("exec {} load {NAME} old-library", released("library_user"));
-        let processes = vec![
-            command("old-command", Version::Old),
-            command("new-command", Version::New),
-            ("old-library", site.start(&library)),
-        ];
+        let processes = vec![("old-library", site.start(&library))];
         let sql_caller = site.is_server().then(|| {
             let [log, stop] = [&log, "stop"].map(|file| site.scene.path(file));
             tokio::spawn(call_procedures(site.url.clone(), log, stop))
@@ -46,8 +36,17 @@ impl<'a> Load<'a> {
             processes,
             sql_caller,
         };
+        load.add_command("old-command", Version::Old);
+        load.add_command("other-command", newest);
         load.goes_on().await;
         load
+    }
+
+    pub fn add_command(&mut self, who: &'static str, version: Version) {
+        let turn = turns::script(NAME, who, "sleep 0.01");
+        let run = format!("{} run {NAME} -c '{turn}'", version.command());
+        let repeat = format!("until [ -e stop ]; do {run} || exit; done");
+        self.processes.push((who, self.site.start(&repeat)));
     }
 
     /// Waits until each client has had another turn.

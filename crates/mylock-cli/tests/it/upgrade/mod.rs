@@ -10,19 +10,19 @@ use mylock_testkit::{Store, all_stores, eventually, on_stores};
 
 use lines::Lines;
 use load::Load;
-use site::{Site, Version::*};
+use site::{Site, Version, Version::*};
 use sql::SqlCallers;
 
 all_stores!(an_upgrade_under_load_loses_no_holder_and_no_waiter);
 on_stores!(
     [mysql9, mariadb, sqlite]
-    new_clients_work_before_the_upgrade,
+    new_clients_before_the_upgrade_change_nothing,
     released_clients_work_on_a_new_installation
 );
 
 async fn an_upgrade_under_load_loses_no_holder_and_no_waiter(store: Store) {
     let site = Site::installed_by(&[Old], store).await;
-    let mut clients = Clients::start(&site).await;
+    let mut clients = Clients::start(&site, site.newest_before_the_upgrade()).await;
     if store.is_server() {
         site.scene.sh("mylock doctor").await.exits(78);
     }
@@ -39,7 +39,10 @@ async fn an_upgrade_under_load_loses_no_holder_and_no_waiter(store: Store) {
     }
     init.end().await.exits(0);
     site.scene.ok("mylock doctor").await;
+    clients.load.add_command("new-command", New);
+    clients.lines.extend([New, Old]).await;
     clients.load.goes_on().await;
+    clients.claims = clients.claims_kept_and_added().await;
 
     let upgraded = site.schema().await;
     site.init(Old).await;
@@ -48,10 +51,20 @@ async fn an_upgrade_under_load_loses_no_holder_and_no_waiter(store: Store) {
     clients.finish().await;
 }
 
-async fn new_clients_work_before_the_upgrade(store: Store) {
+/// On a server they need today's procedures, and say so.
+async fn new_clients_before_the_upgrade_change_nothing(store: Store) {
     let site = Site::installed_by(&[Old], store).await;
     let released = site.schema().await;
-    Clients::start(&site).await.finish().await;
+    if store.is_server() {
+        let refused = site.start("mylock run job -- true").end().await.exits(78);
+        assert!(
+            refused.stderr.contains("run `mylock init`"),
+            "{}",
+            refused.stderr
+        );
+    } else {
+        Clients::start(&site, New).await.finish().await;
+    }
     assert_eq!(site.schema().await, released);
 }
 
@@ -59,7 +72,7 @@ async fn new_clients_work_before_the_upgrade(store: Store) {
 async fn released_clients_work_on_a_new_installation(store: Store) {
     let site = Site::installed_by(&[New, Old], store).await;
     site.scene.ok("mylock doctor").await;
-    Clients::start(&site).await.finish().await;
+    Clients::start(&site, New).await.finish().await;
 }
 
 /// Holders and waiters of every kind and of both versions, and others that come and go.
@@ -72,8 +85,8 @@ struct Clients<'a> {
 }
 
 impl<'a> Clients<'a> {
-    async fn start(site: &'a Site) -> Self {
-        let lines = Lines::form(site).await;
+    async fn start(site: &'a Site, newest: Version) -> Self {
+        let lines = Lines::form(site, [Old, Old, newest, Old]).await;
         let mut sql = None;
         if site.is_server() {
             sql = Some(SqlCallers::start(site).await);
@@ -83,8 +96,19 @@ impl<'a> Clients<'a> {
             lines,
             sql,
             claims: site.kept_claims(Old).await,
-            load: Load::start(site).await,
+            load: Load::start(site, newest).await,
         }
+    }
+
+    async fn claims_kept_and_added(&self) -> Vec<String> {
+        let claims = self.site.kept_claims(Old).await;
+        let lost: Vec<_> = self
+            .claims
+            .iter()
+            .filter(|it| !claims.contains(it))
+            .collect();
+        assert!(lost.is_empty(), "{lost:?}");
+        claims
     }
 
     /// Finds every claim as it was, and lets each in turn hold its lock.

@@ -69,6 +69,15 @@ impl Site {
         self.scene.db.store().is_server()
     }
 
+    /// Today's clients need today's procedures, but a SQLite file is the same to both.
+    pub fn newest_before_the_upgrade(&self) -> Version {
+        if self.is_server() {
+            Version::Old
+        } else {
+            Version::New
+        }
+    }
+
     pub async fn init(&self, version: Version) {
         let compat = if self.is_server() { "--compat" } else { "" };
         let init = format!("{} init {compat}", version.command());
@@ -83,9 +92,13 @@ impl Site {
 
     pub async fn assert_busy(&self, name: &str) {
         for version in [Version::Old, Version::New] {
-            let run = format!("{} run -n {name} -- true", version.command());
-            self.start(&run).end().await.exits(75);
+            self.assert_busy_to(version, name).await;
         }
+    }
+
+    pub async fn assert_busy_to(&self, version: Version, name: &str) {
+        let run = format!("{} run -n {name} -- true", version.command());
+        self.start(&run).end().await.exits(75);
     }
 
     /// What `version` lists of the names that start with `kept-`, but for the times.

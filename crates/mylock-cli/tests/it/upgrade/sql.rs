@@ -5,7 +5,7 @@ use sqlx::mysql::MySqlDatabaseError;
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
 use tokio::task::JoinHandle;
 
-use super::site::Site;
+use super::site::{Site, Version};
 
 const DETACHED: &str = "kept-sql";
 const COMPAT: &str = "kept-compat";
@@ -66,7 +66,8 @@ impl<'a> SqlCallers<'a> {
         let Some(mut lock) = self.transaction_lock.take() else {
             return;
         };
-        self.site.assert_busy(TRANSACTION).await;
+        // This may be in the middle of the upgrade.
+        self.site.assert_busy_to(Version::Old, TRANSACTION).await;
         assert!(!lock.waiter.is_finished());
         self.holder.run("COMMIT").await;
         lock.holder.run("COMMIT").await;

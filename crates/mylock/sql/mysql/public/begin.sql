@@ -6,23 +6,23 @@ SQL SECURITY INVOKER
 BEGIN
   GET DIAGNOSTICS @mylock_warnings = NUMBER;
   GET DIAGNOSTICS CONDITION @mylock_warnings @mylock_warning = MYSQL_ERRNO, @mylock_message = MESSAGE_TEXT;
-  IF NOT @@session.autocommit THEN CALL mylock_v1_refuse_savepoint(); END IF;
-  IF @mylock_warnings THEN CALL mylock_v1_check_text(name, holder); END IF;
+  IF NOT @@session.autocommit THEN CALL mylock_internal_refuse_savepoint(); END IF;
+  IF @mylock_warnings THEN CALL mylock_internal_check_text(name, holder); END IF;
   BEGIN
     DECLARE v_name VARBINARY(512);
     DECLARE v_deadline, v_token BIGINT;
     DECLARE v_pinned BOOLEAN DEFAULT FALSE;
-    CALL mylock_v1_check_request(name, holder, 1, wait_seconds);
-    CALL mylock_v1_enter();
+    CALL mylock_internal_check_request(name, holder, 1, wait_seconds);
+    CALL mylock_internal_enter();
     -- Otherwise the driver does not know of the transaction: its pool hands that on, or its BEGIN ends it.
     IF @@session.autocommit THEN
-      CALL mylock_v1_fail(64, 'mylock_begin needs autocommit off; turn it off first, and end with COMMIT or ROLLBACK');
+      CALL mylock_internal_fail(64, 'mylock_begin needs autocommit off; turn it off first, and end with COMMIT or ROLLBACK');
     END IF;
     SET v_name = name,
       v_deadline = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + CAST(wait_seconds * 1e6 AS SIGNED);
     REPEAT
       -- The lease is so short that after a rollback it has expired.
-      CALL mylock_v1_take(v_name, holder, 'transaction', 20000, v_deadline, v_token);
+      CALL mylock_internal_take(v_name, holder, 'transaction', 20000, v_deadline, v_token);
       IF v_token IS NOT NULL THEN
         BEGIN
           DECLARE EXIT HANDLER FOR 1020, 1213 ROLLBACK AND NO CHAIN NO RELEASE;

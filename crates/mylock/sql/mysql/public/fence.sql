@@ -12,13 +12,13 @@ BEGIN
       BEGIN
         -- There is no transaction.
         DECLARE EXIT HANDLER FOR 1305 BEGIN END;
-        CALL mylock_v1_has_worked(v_worked);
-        IF NOT v_worked THEN CALL mylock_v1_forbid_writes(); END IF;
+        CALL mylock_internal_has_worked(v_worked);
+        IF NOT v_worked THEN CALL mylock_internal_forbid_writes(); END IF;
       END;
       RESIGNAL;
     END;
-    IF @mylock_warnings THEN CALL mylock_v1_check_text(name, ''); END IF;
-    CALL mylock_v1_check_claim(name, token);
+    IF @mylock_warnings THEN CALL mylock_internal_check_text(name, ''); END IF;
+    CALL mylock_internal_check_claim(name, token);
   END;
-  CALL mylock_v1_fence(CONCAT('[["', HEX(name), '",', token, ',1]]'));
+  CALL mylock_internal_fence(CONCAT('[["', HEX(name), '",', token, ',1]]'));
 END

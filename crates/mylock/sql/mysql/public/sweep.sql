@@ -5,12 +5,12 @@ BEGIN
   DECLARE v_total BIGINT DEFAULT 0;
   DECLARE v_claims INT;
   DECLARE v_more BOOLEAN;
-  IF NOT @@session.autocommit THEN CALL mylock_v1_refuse_savepoint(); END IF;
-  CALL mylock_v1_enter();
+  IF NOT @@session.autocommit THEN CALL mylock_internal_refuse_savepoint(); END IF;
+  CALL mylock_internal_enter();
   BEGIN
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
     REPEAT
-      CALL mylock_v1_sweep(128, v_claims, v_more);
+      CALL mylock_internal_sweep(128, v_claims, v_more);
       SET v_total = v_total + v_claims;
     UNTIL NOT v_more END REPEAT;
   END;

@@ -1,186 +1,230 @@
 //! Applies the reply to a call, or its failure.
 
-use std::collections::HashSet;
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
 
-use super::send::SWEEP_EVERY;
-use super::{Engine, Event, Flight, Phase, Retiree};
+use super::state::{Engine, RETRY_PINNED, RETRY_WHILE_ENDING};
 use crate::error::{Error, Loss};
-use crate::proto::call::{Add, After, Applied, Batch, Call, Look, Placed, Release, Reply};
-use crate::proto::lease::Lease;
-use crate::proto::line::{Claim, Line};
-use crate::proto::pace::SLOWEST;
-use crate::proto::rule::Limit;
-use crate::proto::{ClaimId, RequestId, Time};
-
-const MOST_FLOORS: usize = 4096;
+use crate::proto::call::{Batch, Call, News, Reply, State, Synced, Target};
+use crate::proto::lease::{Flight, Lease};
+use crate::proto::requests::Phase;
+use crate::proto::{ClaimId, Event, Keep, LeaseId, RequestId, Time, backoff};
 
 impl Engine {
     pub fn on_reply(&mut self, reply: Reply, now: Time) {
         // First, so that a reply that comes after trust has ended revives nothing (G2).
         self.tick(now);
-        let Some(flight) = self.in_flight.take() else {
+        let Some(flight) = self.calls.in_flight.take() else {
             return;
         };
-        // A lone renewal that gets through says nothing about the batch that does not.
-        if self.unanswered.is_none() {
-            (self.failures, self.last_error) = (0, None);
+        // A bare renewal that gets through says nothing about the batch that does not.
+        if self.lease.as_ref().is_none_or(|it| it.unanswered.is_none()) {
+            (self.calls.failures, self.calls.last_error) = (0, None);
         }
         match (&flight.call, reply) {
             (Call::Open, Reply::Opened { lease, .. }) if self.closed => {
-                self.retirees.push(Retiree::at_once(lease))
+                self.closing.add(lease, HashSet::new(), now)
             }
-            (Call::Open, Reply::Opened { lease, ttl, untidy }) => {
-                // A short-lived client then needs only the quick call.
-                self.sweep_at = if untidy { now } else { now + SWEEP_EVERY };
-                let lease = self.lease.insert(Lease::new(lease, ttl, flight.first_sent));
-                self.events.push_back(Event::Opened(lease.trusted_until()));
+            (Call::Open, Reply::Opened { lease, ttl, trust }) => {
+                let until = flight.first_sent + trust.min(ttl);
+                self.lease = Some(Lease::new(lease, ttl, until));
+                self.tell(Event::Opened(until));
             }
-            (Call::Retire(lease), Reply::Retired { more: false }) => self.forget_retiree(*lease),
-            (Call::Batch(batch), reply) if self.is_current(batch) => match reply {
-                Reply::Applied(applied) => self.apply(batch, &applied, &flight, now),
-                // The batch that this renewal stood in for was applied after all.
-                Reply::Late if batch.repeat => {}
-                Reply::Expired => self.end_lease(Loss::Expired, &Error::lost(Loss::Expired)),
-                _ => self.end_lease(Loss::Forgotten, &Error::lost(Loss::Forgotten)),
-            },
-            _ => {}
+            (Call::Sync(batch), Reply::Synced(synced)) if self.is_current(batch) => {
+                self.apply(batch, &synced, &flight, now)
+            }
+            (Call::Sync(batch), Reply::Expired) if self.is_current(batch) => {
+                self.on_lost(Loss::Expired)
+            }
+            (Call::Sync(batch), _) if self.is_current(batch) => self.on_lost(Loss::Forgotten),
+            (_, Reply::Done { more: true }) => {}
+            (call, _) => self.closing.finish(call),
         }
     }
 
-    /// The call may or may not have been applied, and its connection's doorbells are gone.
-    pub fn on_failure(&mut self, error: Error, now: Time) {
-        let Some(flight) = self.in_flight.take() else {
+    /// The call may or may not have been applied. No other is made for `pause`, if that is given.
+    pub fn on_failure(&mut self, error: Error, pause: Option<Time>, now: Time) {
+        let Some(flight) = self.calls.in_flight.take() else {
             return;
         };
-        self.failures += 1;
-        self.retry_at = now + Self::backoff(self.failures);
-        match &flight.call {
-            Call::Batch(batch) if self.is_current(batch) && !batch.repeat => {
-                self.unanswered = Some(flight)
-            }
-            Call::Retire(lease) if !error.is_transient() => self.forget_retiree(*lease),
-            _ => {}
-        }
-        // The next connection will hold only the doorbells that the resent batch takes.
-        self.bells.clear();
-        if let Some(Call::Batch(batch)) = self.unanswered.as_ref().map(|flight| &flight.call) {
-            self.bells.extend(&batch.hang);
-        }
+        self.calls.failures += 1;
+        self.calls.retry_at = now + pause.unwrap_or(backoff(self.calls.failures));
         if !error.is_transient() {
+            self.closing.finish(&flight.call);
             self.fail_requests(&error);
         }
-        self.last_error = Some(error);
+        self.calls.last_error = Some(error);
+        let is_owed =
+            matches!(&flight.call, Call::Sync(batch) if self.is_current(batch) && !batch.bare);
+        if let Some(lease) = &mut self.lease {
+            // The server may be another by now, or have lost commits. A repeat renews in any case.
+            lease.term.renew_now |=
+                !matches!(&flight.call, Call::Sync(batch) if batch.seq.is_some());
+            if is_owed {
+                lease.unanswered = Some(flight);
+            }
+        }
     }
 
-    /// Makes no call before `at`.
-    pub fn retry_at(&mut self, at: Time) {
-        self.retry_at = at;
-    }
-
-    /// The pause after this many failures in a row. The first may be just a stale connection.
-    pub fn backoff(failures: u32) -> Duration {
-        Duration::from_millis(10 * ((1 << failures.saturating_sub(1).min(5)) - 1))
+    /// The end of a wait, which has no rows if it failed. Waking up is never a grant; only a row is.
+    pub fn on_waited(&mut self, (lease, target): &(LeaseId, Target), rows: &[News], now: Time) {
+        self.tick(now);
+        let Some(current) = self.lease.as_mut().filter(|it| it.id == *lease) else {
+            return;
+        };
+        current.queues.end_wait(target, now);
+        if rows.is_empty() {
+            current.queues.poll_by(&target.name, now);
+        }
+        rows.iter().for_each(|row| self.on_row(row, now));
+        if let Some(current) = &mut self.lease {
+            current.queues.review(&target.name, now);
+        }
+        self.deliver(now);
     }
 
     fn is_current(&self, batch: &Batch) -> bool {
-        self.lease
-            .as_ref()
-            .is_some_and(|lease| lease.id == batch.lease)
+        batch.abandons.is_empty() && self.lease.as_ref().is_some_and(|it| it.id == batch.lease)
     }
 
-    fn forget_retiree(&mut self, lease: u64) {
-        self.retirees.retain(|retiree| retiree.lease != lease);
+    fn on_lost(&mut self, loss: Loss) {
+        self.closing.must_show = true;
+        self.end_lease(loss, &Error::lost(loss));
     }
 
-    fn apply(&mut self, batch: &Batch, applied: &Applied, flight: &Flight, now: Time) {
-        self.barrier = applied.barrier;
-        // Before the renewal, which does not cover broken claims.
-        for claim in &applied.broken {
-            self.on_broken(claim.request());
-        }
-        if applied
-            .present
-            .as_ref()
-            .is_some_and(|present| self.has_lost_claims(present))
-        {
-            return self.end_lease(Loss::Forgotten, &Error::lost(Loss::Forgotten));
-        }
-        if let (Some(lease), Some(seq)) = (&mut self.lease, batch.seq) {
-            lease.seq = seq;
-            if batch.renew {
-                lease.confirm_renewal(flight.first_sent);
-                self.events.push_back(Event::Renewed(lease.trusted_until()));
+    fn apply(&mut self, batch: &Batch, synced: &Synced, flight: &Flight, now: Time) {
+        // The states other than a claim's place in its queue.
+        let mut states = HashMap::new();
+        for row in &synced.rows {
+            match row.state {
+                // Before the trust, which does not cover broken claims.
+                State::Broken => self.on_broken(row.claim.request()),
+                State::Held | State::Waiting | State::Present => {}
+                state => drop(states.insert(row.claim, state)),
             }
         }
-        if applied.more_to_sweep {
-            self.sweep_at = Time::ZERO;
+        if synced.lists_all && self.lacks_claims(&synced.rows) {
+            return self.on_lost(Loss::Forgotten);
         }
-        for release in &batch.releases {
-            self.on_released(release, applied, now);
+        let Some(lease) = &mut self.lease else { return };
+        lease.seq = batch.seq.unwrap_or(lease.seq);
+        if let Some(trust) = synced.trust {
+            let renewed = lease.term.extend(flight.first_sent, trust);
+            lease.term.renew_now = false;
+            self.requests
+                .events
+                .push_back(Event::Trusted(lease.term.trusted_until, renewed));
         }
-        self.on_added(batch, applied, now);
-        for Release { name, heir, .. } in &batch.releases {
-            match heir {
-                Some(heir) if applied.plain => self.on_look(name, *heir, Look::NOBODY, now),
-                Some(_) => self.ask_at(name, now, false),
-                None => {}
-            }
+        for (target, _) in batch.watches.iter().filter(|(_, place)| place.is_some()) {
+            lease
+                .queues
+                .note_place(&target.name, target.token, None, now);
         }
-        for (ask, answer) in batch.asks.iter().zip(&applied.answers) {
-            match answer {
-                Some(look) => self.on_look(&ask.name, ask.ticket, *look, now),
-                None if batch.seq.is_some() => self.on_broken(ask.claim.request()),
-                // Only a call that locks the lease can tell why the claim is gone.
-                None => self.renew_now = true,
-            }
-            self.keep_watching(&ask.name, now);
+
+        for target in &batch.leaves {
+            self.on_left(
+                target,
+                states.get(&target.claim) == Some(&State::Pinned),
+                now,
+            );
         }
+        for (target, keep) in &batch.keeps {
+            self.on_kept(
+                target,
+                *keep,
+                states.get(&target.claim) == Some(&State::Kept),
+                now,
+            );
+        }
+        synced.rows.iter().for_each(|row| self.on_row(row, now));
+        self.on_joined(batch, &states, flight.newest, now);
+
+        let Some(lease) = &mut self.lease else { return };
+        let watched = batch.watches.iter().map(|(it, _)| it);
+        let targets = batch.leaves.iter().chain(watched).map(|it| &it.name);
+        for name in targets.chain(batch.joins.iter().map(|it| &it.name)) {
+            lease.queues.review(name, now);
+        }
+        let is_paused = states.values().any(|state| *state == State::Paused);
         for (id, name) in &flight.verdicts {
-            self.on_verdict(*id, name, now);
+            let target = self
+                .requests
+                .targets(*id)
+                .into_iter()
+                .find(|it| it.name == *name);
+            let claim = target
+                .zip(self.lease.as_mut())
+                .and_then(|(it, lease)| lease.queues.claim(name, it.token));
+            if claim.is_some_and(|claim| !claim.granted) && !self.refuse(*id, is_paused, now) {
+                self.seek_verdict(*id, now);
+            }
         }
         self.deliver(now);
-        self.settle();
+        self.finish_steps(now);
     }
 
     /// Whether the store lacks a claim that it had confirmed, and that nobody has let go or broken.
-    fn has_lost_claims(&mut self, present: &HashSet<ClaimId>) -> bool {
-        let lost = self.entries.iter().filter(|(id, entry)| {
-            matches!(entry.phase, Phase::Waiting | Phase::Held)
+    fn lacks_claims(&self, rows: &[News]) -> bool {
+        let present: HashSet<ClaimId> = rows.iter().map(|row| row.claim).collect();
+        self.requests.entries.iter().any(|(id, entry)| {
+            let is_detached = matches!(entry.request.keep, Some(Keep::Detached(_)));
+            (entry.phase == Phase::Waiting
+                || matches!(entry.phase, Phase::Keeping | Phase::Held) && !is_detached)
                 && !entry.broken
-                && (0..entry.tickets.len())
-                    .any(|index| !present.contains(&ClaimId::new(**id, index)))
-        });
-        let lost: Vec<_> = lost
-            .map(|(id, entry)| (*id, entry.request.lingers))
-            .collect();
-        // One that may linger can just have been detached, which says nothing against the others.
-        for (id, _) in lost.iter().filter(|(_, lingers)| *lingers) {
-            self.on_broken(*id);
-        }
-        lost.iter().any(|(_, lingers)| !lingers)
+                && (0..entry.tokens.len()).any(|part| !present.contains(&ClaimId::new(*id, part)))
+        })
     }
 
     fn on_broken(&mut self, id: RequestId) {
-        let Some(entry) = self.entries.get_mut(&id).filter(|entry| !entry.broken) else {
+        let Some(entry) = self.requests.entries.get_mut(&id).filter(|it| !it.broken) else {
             return;
         };
         entry.broken = true;
         if entry.phase == Phase::Held {
             // Its claims stay until the holder has let go, or their time is up.
-            self.events.push_back(Event::Broken(id));
+            self.tell(Event::Broken(id));
         }
         self.turn_down(id, Err(Error::lost(Loss::Broken)));
     }
 
-    fn on_released(&mut self, release: &Release, applied: &Applied, now: Time) {
-        let id = release.claim.request();
-        let Some(entry) = self.entries.get_mut(&id) else {
+    /// A row that says where a claim stands. The first one for a join brings its token.
+    fn on_row(&mut self, row: &News, now: Time) {
+        let entry = self.requests.entries.get_mut(&row.claim.request());
+        let (Some(lease), Some(entry), Some(token)) = (&mut self.lease, entry, row.token) else {
             return;
         };
-        let is_pinned = applied.pinned.contains(&release.claim);
+        let part = row.claim.part();
+        let (Some(name), Some(known)) = (
+            entry.request.names.get(part).cloned(),
+            entry.tokens.get_mut(part),
+        ) else {
+            return;
+        };
+        if *known == 0 && matches!(entry.phase, Phase::Sent | Phase::Withdrawn) {
+            *known = token;
+            self.seen = Some((name.clone(), token));
+            let target = Target {
+                claim: row.claim,
+                name: name.clone(),
+                token,
+            };
+            // No hand-off may pass the pause.
+            let ahead = row.ahead.filter(|_| row.state != State::Paused);
+            lease.queues.add(&target, entry.request.limit, ahead);
+        }
+        if *known == token && row.state == State::Held {
+            self.grant(&name, token);
+        } else if row.place.is_some() {
+            lease.queues.note_place(&name, token, row.place, now);
+        }
+    }
+
+    fn on_left(&mut self, target: &Target, is_pinned: bool, now: Time) {
+        let id = target.claim.request();
+        let Some(entry) = self.requests.entries.get_mut(&id) else {
+            return;
+        };
         entry.outstanding = entry.outstanding.saturating_sub(usize::from(!is_pinned));
-        let is_gone = entry.outstanding == 0;
+        let (is_gone, may_stay) = (entry.outstanding == 0, entry.may_stay);
         // A pinned claim counts as released: its caller may be the one that has the transaction open.
         if let Phase::Leaving {
             awaited: awaited @ 1..,
@@ -188,161 +232,124 @@ impl Engine {
         {
             *awaited -= 1;
             if *awaited == 0 || is_gone {
-                let outcome = if entry.broken {
-                    Err(Error::lost(Loss::Broken))
-                } else {
-                    Ok(())
-                };
-                self.events.push_back(Event::Released(id, outcome));
-                self.set_timer(id, None);
+                let broken = entry.broken.then(|| Error::lost(Loss::Broken));
+                self.tell(Event::Released(id, broken.map_or(Ok(()), Err)));
+                self.requests.set_timer(id, None);
             }
         }
         if is_pinned {
-            return self.pinned.add(release.claim, now);
+            return self.retry_later(target, None, now);
+        } else if is_gone {
+            self.requests.remove(id);
         }
-        if is_gone {
-            self.entries.remove(&id);
-        }
-        let Some(line) = self.lines.get_mut(&release.name) else {
-            return;
-        };
-        line.remove(release.ticket, applied.plain);
-        if line.is_empty() {
-            if self.floors.len() >= MOST_FLOORS {
-                self.floors.clear();
-            }
-            self.floors.insert(release.name.clone(), line.floor);
-            self.stop_watching(&release.name);
-            self.lines.remove(&release.name);
+        if let Some(lease) = &mut self.lease {
+            lease.queues.remove(target, may_stay);
         }
     }
 
-    fn on_added(&mut self, batch: &Batch, applied: &Applied, now: Time) {
-        let outcomes: Vec<_> = batch
-            .adds
-            .iter()
-            .zip(applied.placed.iter().copied())
-            .collect();
-        let requests = outcomes.chunk_by(|(a, _), (b, _)| a.claim.request() == b.claim.request());
-        let mut withdrawn = Vec::new();
-        for claims in requests {
-            let id = claims[0].0.claim.request();
-            let Some(entry) = self.entries.get_mut(&id) else {
+    fn on_kept(&mut self, target: &Target, keep: Keep, is_done: bool, now: Time) {
+        let id = target.claim.request();
+        let (Some(entry), Some(lease)) = (self.requests.entries.get_mut(&id), &mut self.lease)
+        else {
+            return;
+        };
+        if entry.broken || !matches!(entry.phase, Phase::Keeping | Phase::Held) {
+            return;
+        } else if !is_done {
+            return self.retry_later(target, Some(keep), now);
+        }
+        entry.outstanding = entry.outstanding.saturating_sub(1);
+        lease.ready.extend((entry.outstanding == 0).then_some(id));
+    }
+
+    fn retry_later(&mut self, target: &Target, keep: Option<Keep>, now: Time) {
+        let pause = self
+            .ending()
+            .next()
+            .map_or(RETRY_PINNED, |_| RETRY_WHILE_ENDING);
+        if let Some(lease) = &mut self.lease {
+            lease.unsent.pinned.push((target.clone(), keep));
+            lease.unsent.retry_at = now + pause;
+        }
+    }
+
+    fn on_joined(
+        &mut self,
+        batch: &Batch,
+        states: &HashMap<ClaimId, State>,
+        newest: RequestId,
+        now: Time,
+    ) {
+        let (mut again, mut busy) = (Vec::new(), HashSet::new());
+        for joins in batch
+            .joins
+            .chunk_by(|a, b| a.claim.request() == b.claim.request())
+        {
+            let id = joins[0].claim.request();
+            let Some(entry) = self.requests.entries.get_mut(&id) else {
                 continue;
             };
-            if claims.iter().all(|(_, placed)| placed.is_none()) {
-                self.on_unplaced(id, applied.refused.contains(&id), now);
-                let bells = claims
-                    .iter()
-                    .filter_map(|(add, _)| self.bells.take(&add.claim));
-                self.stray_bells.extend(bells);
-                continue;
-            }
-            if entry.phase == Phase::Withdrawn {
-                withdrawn.push(id);
-            } else if claims.iter().any(|(_, placed)| placed.is_none()) {
-                // Only a break takes some of a request's claims and leaves the rest.
-                self.events
-                    .push_back(Event::Decided(id, Err(Error::lost(Loss::Broken))));
-                withdrawn.push(id);
-            }
-            entry.phase = Phase::Waiting;
-            entry.tickets = claims
+            let state = joins
                 .iter()
-                .map(|(_, placed)| placed.map_or(0, |placed| placed.ticket))
-                .collect();
-            entry.outstanding = claims.len();
-            for (add, placed) in claims {
-                if let Some(placed) = placed {
-                    self.place(add, *placed);
+                .find_map(|join| states.get(&join.claim))
+                .copied();
+            let placed = entry.tokens.iter().filter(|token| **token != 0).count();
+            let (was_withdrawn, is_overdue) = (entry.phase == Phase::Withdrawn, entry.overdue);
+            entry.phase = if placed == 0 {
+                Phase::Unsent
+            } else {
+                Phase::Waiting
+            };
+            if state != Some(State::Again) {
+                self.calls.served_at = Some(now);
+            }
+            if was_withdrawn {
+                self.leave(id, false);
+            } else if placed == 0 {
+                let is_refused = matches!(state, Some(State::Busy | State::Paused));
+                if !(is_refused && self.refuse(id, state == Some(State::Paused), now)) {
+                    again.push(id);
+                } else if let ([join], Some(State::Busy)) = (joins, state) {
+                    busy.insert((&join.name, join.limit));
                 }
+            } else if placed < joins.len() {
+                // Only a break takes some of a request's claims and leaves the rest.
+                self.on_broken(id);
+            } else if is_overdue {
+                self.seek_verdict(id, now);
             }
         }
-        for id in withdrawn {
-            self.leave(id, false);
+        // The answer also holds for the same tries that were waiting to be sent.
+        while let Some(&id) = self.requests.unsent.front().filter(|id| **id <= newest)
+            && let Some(entry) = self.requests.entries.get(&id).filter(|it| it.is_try())
+            && matches!(&*entry.request.names, [name] if busy.contains(&(name, entry.request.limit)))
+        {
+            self.requests.unsent.pop_front();
+            self.turn_down(id, Ok(()));
         }
-        // Only now are the followers in their lines, for a look to cover them too.
-        for (add, placed) in outcomes {
-            if let Some(placed) = placed {
-                self.judge(add, placed, now);
-            }
-        }
+        again
+            .into_iter()
+            .rev()
+            .for_each(|id| self.requests.unsent.push_front(id));
     }
 
-    fn on_unplaced(&mut self, id: RequestId, refused: bool, now: Time) {
-        let Some(entry) = self.entries.get_mut(&id) else {
-            return;
-        };
-        let withdrawn = entry.phase == Phase::Withdrawn;
-        entry.phase = Phase::Unsent;
-        if withdrawn {
-            self.leave(id, false);
-        } else if refused && !self.defer_busy(id, now) {
-            self.turn_down(id, self.why_not_granted());
-        } else {
-            // A repeated reply cannot say why a try was not inserted, so that is tried again too.
-            self.unsent.push_front(id);
+    /// Ends a request as busy, or as failed during a pause, when nobody need have a claim (G8). But if
+    /// a transaction that is ending may be all that stood in its way, it must ask again shortly.
+    fn refuse(&mut self, id: RequestId, is_paused: bool, now: Time) -> bool {
+        let wanted = self.requests.names(id);
+        if (self.ending().flat_map(|it| self.requests.names(it))).any(|name| wanted.contains(name))
+        {
+            self.calls.retry_at = now + RETRY_WHILE_ENDING;
+            return false;
         }
-    }
-
-    fn place(&mut self, add: &Add, placed: Placed) {
-        let floor = self.floors.remove(&add.name).unwrap_or(0);
-        let line = self
-            .lines
-            .entry(add.name.clone())
-            .or_insert_with(|| Line::new(floor));
-        let follows = match add.after {
-            After::Floor(_) => false,
-            After::Own(own) => {
-                line.last_ticket() == Some(own)
-                    && placed.look.is_some_and(|look| look.ahead.claims == 0)
-            }
-            // A repeated reply may lack the sibling, if that was broken meanwhile.
-            After::Sibling => placed.look.is_some(),
-        };
-        let (id, limit) = (add.claim, add.limit);
-        line.push(Claim {
+        self.turn_down(
             id,
-            ticket: placed.ticket,
-            limit,
-            granted: false,
-            leaving: false,
-            follows,
-        });
-    }
-
-    fn judge(&mut self, add: &Add, placed: Placed, now: Time) {
-        let Some(line) = self.lines.get_mut(&add.name) else {
-            return;
-        };
-        match (add.after, placed.look) {
-            _ if add.is_try && add.limit == Limit::EXCLUSIVE => {
-                let granted = line.see(placed.ticket, Look::NOBODY, None);
-                self.note_grants(granted);
-            }
-            _ if add.is_try => {
-                let granted = line.grant(placed.ticket);
-                self.note_grants(granted);
-            }
-            (After::Floor(_), Some(look)) => self.on_look(&add.name, placed.ticket, look, now),
-            (After::Floor(_), None) => self.ask_at(&add.name, now, false),
-            // The claim ahead was still waiting when this was sent, but may have had its grant since.
-            _ if line
-                .first_waiter()
-                .is_some_and(|first| first.ticket == placed.ticket) =>
-            {
-                let behind_holder = line.is_behind_exclusive(placed.ticket);
-                self.ask_at(
-                    &add.name,
-                    if behind_holder { now + SLOWEST } else { now },
-                    false,
-                );
-            }
-            _ => {}
-        }
-        let id = add.claim.request();
-        if add.claim.index() == 0 && self.entries.get(&id).is_some_and(|entry| entry.overdue) {
-            self.seek_verdict(id, now);
-        }
+            if is_paused {
+                Err(Error::paused())
+            } else {
+                Ok(())
+            },
+        );
+        true
     }
 }

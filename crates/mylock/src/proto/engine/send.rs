@@ -1,261 +1,227 @@
 //! Turns whatever has gathered into the next call. Its cost follows what changed, not what is held.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Engine, Flight, Phase, Retiree};
+use super::state::{Engine, RETRY_WHILE_ENDING};
 use crate::error::Error;
-use crate::proto::call::{Add, After, Batch, Call, Release};
-use crate::proto::pace::SLOWEST;
-use crate::proto::{ClaimId, Name, RequestId, Time, Wait};
+use crate::proto::call::{Batch, Call, Join, Target};
+use crate::proto::lease::{Flight, Lease};
+use crate::proto::requests::{Phase, Requests};
+use crate::proto::{ClaimId, LeaseId, Name, RequestId, Time};
 
 // A batch is bounded so that a backlog cannot keep a renewal waiting. One request is never split.
-const MOST_RELEASES: usize = 256;
-const MOST_ADDS: usize = 256;
-const MOST_ASKS: usize = 64;
-/// New claims get doorbells up to this many. Claims that have to wait get them up to the next.
-const SPARE_BELLS: usize = 16;
-const MOST_BELLS: usize = 256;
-pub(super) const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const MOST_CHANGES: usize = 256;
+const MOST_WATCHES: usize = 512;
+/// A holder must soon notice that its connection has gone, to be the first on a server that comes back.
+const PING_EVERY: Duration = Duration::from_millis(250);
 
 impl Engine {
+    /// When [`tick`](Self::tick) or [`next_call`](Self::next_call) next has something to do.
+    pub fn wake_at(&self) -> Option<Time> {
+        let trust = self.lease_in_use().map(|it| it.term.trusted_until);
+        let timer = self.requests.next_timer().map(|(at, _)| at);
+        [trust, timer, self.next_call_at()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
     /// The call to make now. No other is due until it has had its reply or its failure.
     pub fn next_call(&mut self, now: Time) -> Option<Call> {
         if self.next_call_at()? > now {
             return None;
         }
-        self.offline_until = Time::ZERO;
-        let is_due = |at: Option<Time>| at.is_some_and(|at| at <= now);
-        let work_is_due = is_due(self.work_at());
-        let aside = if self.last_was_aside && work_is_due {
-            None
-        } else {
-            self.aside(now)
+        let is_works_turn = self.calls.last_was_aside && self.work_at().is_some_and(|at| at <= now);
+        let aside = self.aside(now).filter(|_| !is_works_turn);
+        (self.calls.last_was_aside, self.calls.sent_at) = (aside.is_some(), now);
+        let unanswered = self.lease.as_mut().and_then(|lease| {
+            lease.offline_until = Time::ZERO;
+            lease.unanswered.take_if(|_| aside.is_none())
+        });
+        let flight = match unanswered {
+            Some(flight) => flight,
+            None => {
+                let mut verdicts = Vec::new();
+                Flight {
+                    call: aside.or_else(|| self.fresh(&mut verdicts, now))?,
+                    first_sent: now,
+                    verdicts,
+                    newest: self.requests.newest,
+                }
+            }
         };
-        self.last_was_aside = aside.is_some();
-        let flight = match aside {
-            Some(call) => Flight {
-                call,
-                first_sent: now,
-                verdicts: Vec::new(),
-            },
-            None => self.unanswered.take().or_else(|| self.fresh(now))?,
-        };
-        Some(self.in_flight.insert(flight).call.clone())
+        Some(self.calls.in_flight.insert(flight).call.clone())
     }
 
-    /// Whether the next call would carry nothing but releases.
-    pub fn has_only_releases(&self) -> bool {
-        self.in_flight.is_none() && self.unsent.is_empty() && !self.releases.is_empty()
+    /// Whether the next call would carry nothing but leaves.
+    pub fn has_only_leaves(&self) -> bool {
+        self.calls.in_flight.is_none()
+            && self.requests.unsent.is_empty()
+            && self
+                .lease
+                .as_ref()
+                .is_some_and(|it| !it.unsent.now.is_empty())
     }
 
-    pub(super) fn next_call_at(&self) -> Option<Time> {
-        if self.in_flight.is_some() {
-            return None;
-        }
-        let at = self
-            .retirees
-            .iter()
-            .map(Retiree::due)
-            .chain(self.work_at())
-            .min()?;
-        Some(at.max(self.retry_at))
+    /// Whether a waiter could use a wait connection.
+    pub fn wants_to_wait(&mut self) -> bool {
+        self.lease
+            .as_mut()
+            .is_some_and(|it| it.queues.next_to_wait().is_some())
+    }
+
+    /// A claim for `mylock_wait`. [`on_waited`](Self::on_waited) must follow.
+    pub fn next_wait(&mut self, now: Time) -> Option<(LeaseId, Target)> {
+        let lease = self.lease.as_mut()?;
+        Some((lease.id, lease.queues.start_wait(now)?))
+    }
+
+    fn next_call_at(&self) -> Option<Time> {
+        let closing = self.closing.next().map(|(at, _)| at);
+        let at = closing.into_iter().chain(self.work_at()).min()?;
+        Some(at.max(self.calls.retry_at)).filter(|_| self.calls.in_flight.is_none())
     }
 
     fn work_at(&self) -> Option<Time> {
-        if self.unanswered.is_some() || !self.unsent.is_empty() || !self.releases.is_empty() {
+        if !self.requests.unsent.is_empty() {
             return Some(Time::ZERO);
         }
-        let lease = self.lease.as_ref().filter(|_| !self.lines.is_empty())?;
-        let renewal = if self.renew_now {
-            Time::ZERO
-        } else {
-            lease.renew_at()
-        };
-        self.asks
-            .first()
-            .map(|(at, _)| *at)
-            .into_iter()
-            .chain(self.pinned.retry_at())
-            .chain([renewal])
-            .min()
-            .max(Some(self.offline_until))
+        let lease = self.lease_in_use()?;
+        if lease.unanswered.is_some() || !lease.unsent.now.is_empty() {
+            return Some(Time::ZERO);
+        }
+        let poll = (lease.queues.next_poll_at()).unwrap_or(self.calls.sent_at + PING_EVERY);
+        let pinned = (!lease.unsent.pinned.is_empty()).then_some(lease.unsent.retry_at);
+        let at = poll
+            .min(lease.term.renew_at())
+            .min(pinned.unwrap_or(Time::MAX));
+        Some(at.max(lease.offline_until))
     }
 
     fn aside(&self, now: Time) -> Option<Call> {
         // A batch that keeps failing must not starve the lease. But if it can never succeed, only
         // the lease's end frees the locks that have been let go since (G7).
-        let may_recover = self.last_error.as_ref().is_none_or(Error::is_transient);
-        if let Some(lease) = self
-            .lease
+        let may_recover = self
+            .calls
+            .last_error
             .as_ref()
-            .filter(|lease| self.unanswered.is_some() && may_recover && now >= lease.renew_at())
-        {
-            let renewal = Batch {
-                lease: lease.id,
-                seq: Some(lease.seq),
-                repeat: true,
-                renew: true,
-                ..Batch::default()
-            };
-            return Some(Call::Batch(Arc::new(renewal)));
+            .is_none_or(Error::is_transient);
+        match &self.lease {
+            Some(lease)
+                if lease.unanswered.is_some() && may_recover && now >= lease.term.renew_at() =>
+            {
+                Some(Call::Sync(Arc::new(Batch {
+                    lease: lease.id,
+                    seq: Some(lease.seq),
+                    bare: true,
+                    ..Batch::default()
+                })))
+            }
+            _ => (self.closing.next()).and_then(|(at, call)| (at <= now).then_some(call)),
         }
-        self.retirees
-            .iter()
-            .find(|retiree| retiree.due() <= now)
-            .map(|retiree| Call::Retire(retiree.lease))
     }
 
-    fn fresh(&mut self, now: Time) -> Option<Flight> {
-        while self
-            .unsent
-            .front()
-            .is_some_and(|id| !self.entries.contains_key(id))
-        {
-            self.unsent.pop_front();
-        }
-        let Some(lease) = &self.lease else {
-            return self.unsent.front().map(|_| Flight {
-                call: Call::Open,
-                first_sent: now,
-                verdicts: Vec::new(),
-            });
+    fn fresh(&mut self, verdicts: &mut Vec<(RequestId, Name)>, now: Time) -> Option<Call> {
+        let Requests {
+            unsent, entries, ..
+        } = &mut self.requests;
+        while unsent
+            .pop_front_if(|id| !entries.contains_key(id))
+            .is_some()
+        {}
+        let Some(lease) = &mut self.lease else {
+            return unsent.front().map(|_| Call::Open);
         };
-        let (seq, renewal_is_due) = (lease.seq + 1, self.renew_now || now >= lease.renew_at());
         let mut batch = Batch {
             lease: lease.id,
             ..Batch::default()
         };
-        self.fill_releases(&mut batch, now);
-        self.fill_adds(&mut batch);
-        let verdicts = self.fill_asks(&mut batch, now);
+        fill_joins(&mut batch, &mut self.requests);
+        fill_leaves_and_keeps(&mut batch, lease, &mut self.requests, now);
+        // The reply on a name's first waiter covers those who leave ahead of it or join behind it.
+        if lease.queues.watched() > 0 {
+            let leaves = batch.leaves.iter().map(|it| &it.name);
+            for name in leaves.chain(batch.joins.iter().map(|it| &it.name)) {
+                lease.queues.poll_by(name, Time::ZERO);
+            }
+        }
+        while batch.watches.len() < MOST_WATCHES
+            && let Some((first, place, overdue)) = lease.queues.take_poll(now)
+        {
+            verdicts.extend(overdue.into_iter().map(|id| (id, first.name.clone())));
+            batch.watches.push((first, place));
+        }
 
-        let changes = !batch.releases.is_empty() || !batch.adds.is_empty();
-        batch.renew = renewal_is_due && (changes || !self.lines.is_empty());
-        if changes || batch.renew {
-            batch.seq = Some(seq);
-            batch.sweep = now >= self.sweep_at;
-            batch.ring.append(&mut self.stray_bells);
-            self.renew_now = false;
-        } else if batch.asks.is_empty() {
-            return None;
+        let changes = batch.joins.len() + batch.leaves.len() + batch.keeps.len() > 0;
+        if changes || now >= lease.term.renew_at() && !lease.queues.is_empty() {
+            batch.seq = Some(lease.seq + 1);
+        } else if batch.watches.is_empty() {
+            return (!lease.queues.is_empty()).then_some(Call::Ping);
         }
-        if batch.sweep {
-            self.sweep_at = now + SWEEP_EVERY;
-        }
-        Some(Flight {
-            call: Call::Batch(Arc::new(batch)),
-            first_sent: now,
-            verdicts,
-        })
+        Some(Call::Sync(Arc::new(batch)))
     }
+}
 
-    fn fill_releases(&mut self, batch: &mut Batch, now: Time) {
-        self.retry_pinned(MOST_ADDS, now);
-        while batch.releases.len() < MOST_RELEASES {
-            let Some(claim) = self.releases.pop_front() else {
+fn fill_joins(batch: &mut Batch, requests: &mut Requests) {
+    while let Some(&id) = requests.unsent.front() {
+        if let Some(entry) = requests.in_phase(id, Phase::Unsent) {
+            let (request, count) = (&entry.request, entry.request.names.len());
+            if !batch.joins.is_empty() && batch.joins.len() + count > MOST_CHANGES {
                 break;
-            };
-            let Some(entry) = self.entries.get(&claim.request()) else {
-                continue;
-            };
-            let (name, ticket) = (
-                entry.request.names[claim.index()].clone(),
-                entry.tickets[claim.index()],
-            );
-            if self.bells.remove(&claim) {
-                batch.ring.push(claim);
             }
-            // The same call tells this client's next waiter.
-            let line = self.lines.get(&name);
-            let heir = line.and_then(|line| line.sure_heir(ticket));
-            if heir.is_none() {
-                self.ask_at(&name, now, false);
+            batch
+                .joins
+                .extend(request.names.iter().enumerate().map(|(part, name)| Join {
+                    claim: ClaimId::new(id, part),
+                    name: name.clone(),
+                    limit: request.limit,
+                    owner: request.owner.clone(),
+                    value: request.value.clone(),
+                    is_try: entry.is_try(),
+                }));
+            (entry.phase, entry.tokens, entry.outstanding) = (Phase::Sent, vec![0; count], count);
+        }
+        requests.unsent.pop_front();
+    }
+}
+
+fn fill_leaves_and_keeps(batch: &mut Batch, lease: &mut Lease, requests: &mut Requests, now: Time) {
+    let unsent = &mut lease.unsent;
+    if !unsent.pinned.is_empty() {
+        // A claim whose transaction may have ended must not make its lock look busy (G8).
+        let wanted: HashSet<&Name> = batch.joins.iter().map(|it| &it.name).collect();
+        let is_due = now >= unsent.retry_at;
+        for change in unsent
+            .pinned
+            .extract_if(.., |(it, _)| is_due || wanted.contains(&it.name))
+        {
+            if wanted.contains(&change.0.name) {
+                unsent.now.push_front(change);
+            } else {
+                unsent.now.push_back(change);
             }
-            batch.releases.push(Release {
-                claim,
-                name,
-                ticket,
-                heir,
-            });
         }
     }
-
-    fn fill_adds(&mut self, batch: &mut Batch) {
-        let released: HashSet<ClaimId> =
-            batch.releases.iter().map(|release| release.claim).collect();
-        // The names in the batch, and whether a try has them.
-        let mut taken: HashMap<Name, bool> = HashMap::new();
-        while let Some(&id) = self.unsent.front() {
-            if let Some(entry) = self.entries.get_mut(&id) {
-                let (request, is_try) =
-                    (&entry.request, entry.wait == Wait::Never || entry.overdue);
-                let clashes = |name: &Name| taken.get(name).is_some_and(|by_try| *by_try || is_try);
-                let is_full =
-                    !batch.adds.is_empty() && batch.adds.len() + request.names.len() > MOST_ADDS;
-                if is_full || request.names.iter().any(clashes) {
-                    break;
-                }
-                for (index, name) in request.names.iter().enumerate() {
-                    let claim = ClaimId::new(id, index);
-                    let after = match (taken.insert(name.clone(), is_try), self.lines.get(name)) {
-                        (Some(_), _) => After::Sibling,
-                        (None, Some(line)) => line.after(is_try, |claim| released.contains(&claim)),
-                        (None, None) => After::Floor(self.floors.get(name).copied().unwrap_or(0)),
-                    };
-                    if matches!(after, After::Floor(_))
-                        && self.bells.len() < SPARE_BELLS
-                        && self.bells.insert(claim)
-                    {
-                        batch.hang.push(claim);
-                    }
-                    let (limit, owner, value) =
-                        (request.limit, request.owner.clone(), request.value.clone());
-                    batch.adds.push(Add {
-                        claim,
-                        name: name.clone(),
-                        limit,
-                        owner,
-                        value,
-                        is_try,
-                        after,
-                    });
-                }
-                entry.phase = Phase::Sent;
+    while batch.leaves.len() + batch.keeps.len() < MOST_CHANGES
+        && let Some((target, keep)) = unsent.now.pop_front()
+    {
+        let phase = requests
+            .entries
+            .get(&target.claim.request())
+            .map(|it| it.phase);
+        match (keep, phase) {
+            (None, _) => batch.leaves.push(target),
+            // After a hand-off, the server does not know of the grant until the leave ahead.
+            (Some(_), Some(Phase::Keeping | Phase::Held))
+                if lease.queues.is_behind_own(&target.name, target.token) =>
+            {
+                unsent.pinned.push((target, keep));
+                unsent.retry_at = now + RETRY_WHILE_ENDING;
             }
-            self.unsent.pop_front();
+            (Some(keep), Some(Phase::Keeping | Phase::Held)) => batch.keeps.push((target, keep)),
+            (Some(_), _) => {}
         }
-    }
-
-    fn fill_asks(&mut self, batch: &mut Batch, now: Time) -> Vec<(RequestId, Name)> {
-        let mut verdicts = Vec::new();
-        while batch.asks.len() < MOST_ASKS && self.asks.first().is_some_and(|(at, _)| *at <= now) {
-            let Some((_, name)) = self.asks.pop_first() else {
-                break;
-            };
-            let Some(line) = self.lines.get_mut(&name) else {
-                continue;
-            };
-            let Some(watch) = &mut line.watch else {
-                continue;
-            };
-            watch.ask_at = None;
-            let clear = (watch.clear && !(watch.far_back && watch.clear_by.is_some()))
-                || !watch.overdue.is_empty()
-                || watch.clear_by.is_some_and(|by| now >= by);
-            if clear || watch.clear_by.is_none() {
-                watch.clear_by = Some(now + SLOWEST);
-            }
-            verdicts.extend(watch.overdue.drain(..).map(|id| (id, name.clone())));
-            let Some(ask) = line.ask(&name, clear) else {
-                continue;
-            };
-            if self.bells.len() < MOST_BELLS && self.bells.insert(ask.claim) {
-                batch.hang.push(ask.claim);
-            }
-            batch.asks.push(ask);
-        }
-        verdicts
     }
 }

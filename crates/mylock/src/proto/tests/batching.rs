@@ -4,9 +4,9 @@ use proptest::prelude::*;
 
 use super::{Bench, TTL, ms, request, seeded};
 use crate::error::Error;
-use crate::proto::Wait;
 use crate::proto::call::Call;
 use crate::proto::rule::Limit;
+use crate::proto::{Event, Wait};
 
 proptest! {
     #![proptest_config(seeded(32))]
@@ -16,7 +16,7 @@ proptest! {
         let mut bench = Bench::default();
         (1..=requests).for_each(|id| bench.lock(id, id % names));
         let batches = bench.exchange();
-        let sent: Vec<_> = batches.iter().flat_map(|batch| &batch.adds).map(|add| add.claim.request()).collect();
+        let sent: Vec<_> = batches.iter().flat_map(|batch| &batch.joins).map(|join| join.claim.request()).collect();
         prop_assert_eq!(sent, (1..=requests).collect::<Vec<_>>());
         prop_assert_eq!(batches.len() as u64, requests.div_ceil(256));
     }
@@ -27,11 +27,11 @@ proptest! {
         (1..=held).for_each(|id| bench.lock(id, id));
         bench.exchange();
         bench.now += TTL / 3;
-        bench.engine.release(held, false, bench.now);
+        bench.engine.release(held, false, true, bench.now);
         bench.lock(held + 1, "new");
         let batches = bench.exchange();
         prop_assert_eq!(batches.len(), 1);
-        prop_assert_eq!((batches[0].renew, batches[0].releases.len(), batches[0].adds.len(), batches[0].asks.len()), (true, 1, 1, 0));
+        prop_assert_eq!((batches[0].seq.is_some(), batches[0].leaves.len(), batches[0].joins.len(), batches[0].watches.len()), (true, 1, 1, 0));
     }
 
     #[test]
@@ -44,44 +44,28 @@ proptest! {
         if was_applied {
             bench.queues.apply(&first, bench.now);
         }
-        bench.engine.on_failure(Error::unanswered(), bench.now);
+        bench.engine.on_failure(Error::unanswered(), None, bench.now);
         (3..3 + later).for_each(|id| bench.lock(id, "a"));
         let batches = bench.exchange();
-        prop_assert!(matches!(first, Call::Batch(first) if Arc::ptr_eq(&first, &batches[0])));
+        prop_assert!(matches!(first, Call::Sync(first) if Arc::ptr_eq(&first, &batches[0])));
         prop_assert_eq!(bench.queues.claims.len() as u64, 2 + later);
     }
 }
 
 #[test]
-fn every_doorbell_that_is_taken_is_let_go() {
+fn g8_a_flood_of_tries_on_a_held_name_is_answered_by_one_batch() {
     let mut bench = Bench::default();
     bench.lock(1, "a");
-    let mut batches = bench.exchange();
-    for id in 2..40 {
+    bench.exchange();
+    bench.events();
+    for id in 2..10_002 {
         bench
             .engine
             .request(id, request(["a"], Limit::EXCLUSIVE), Wait::Never, bench.now);
-        if id % 3 == 0 {
-            bench.next_call().unwrap();
-            bench.engine.on_failure(Error::unanswered(), bench.now);
-            batches.clear();
-        }
-        batches.extend(bench.exchange());
     }
-    bench.engine.release(1, false, bench.now);
-    batches.extend(bench.exchange());
-    let taken: Vec<_> = batches
-        .iter()
-        .flat_map(|batch| batch.hang.clone())
-        .collect();
-    let let_go: Vec<_> = batches
-        .iter()
-        .flat_map(|batch| batch.ring.clone())
-        .collect();
-    assert!(
-        !taken.is_empty() && taken.iter().all(|bell| let_go.contains(bell)),
-        "{taken:?} against {let_go:?}"
-    );
+    assert_eq!(bench.exchange().len(), 1);
+    let busy = |event: &Event| matches!(event, Event::Decided(_, Ok(None)));
+    assert_eq!(bench.events().into_iter().filter(busy).count(), 10_000);
 }
 
 #[test]
@@ -92,7 +76,7 @@ fn a_backlog_does_not_hold_up_a_renewal() {
     (2..2000).for_each(|id| bench.lock(id, id));
     bench.now += TTL / 3;
     assert!(
-        matches!(bench.next_call(), Some(Call::Batch(batch)) if batch.renew && batch.adds.len() == 256)
+        matches!(bench.next_call(), Some(Call::Sync(batch)) if batch.seq.is_some() && batch.joins.len() == 256)
     );
 }
 
@@ -101,7 +85,7 @@ fn a_client_with_no_claims_sends_nothing() {
     let mut bench = Bench::default();
     bench.lock(1, "a");
     bench.exchange();
-    bench.engine.release(1, false, bench.now);
+    bench.engine.release(1, false, true, bench.now);
     bench.exchange();
     while bench.now < TTL * 3 {
         assert!(bench.next_call().is_none() && bench.engine.wake_at().is_none());

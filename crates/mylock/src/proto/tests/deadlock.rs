@@ -6,13 +6,13 @@ const ONE: Option<u32> = Some(1);
 /// The owners that withdraw. Claims are (name, limit, owner), oldest first; those with the owner
 /// `""` have none, and are one request.
 fn victims<'a>(claims: &[(&'a str, Option<u32>, &'a str)]) -> Vec<&'a str> {
-    let entry = |(&(name, limit, owner), ticket): (&(_, _, &'a str), u64)| {
+    let entry = |(&(name, limit, owner), token): (&(_, _, &'a str), u64)| {
         let owner = Some(owner).filter(|owner| !owner.is_empty());
         Entry {
             name,
-            ticket,
+            token,
             limit: Limit::new(limit),
-            request: (0, owner.map_or(0, |_| ticket)),
+            request: (0, owner.map_or(0, |_| token)),
             owner,
         }
     };

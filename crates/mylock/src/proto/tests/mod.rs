@@ -42,7 +42,7 @@ fn request(names: impl IntoIterator<Item = impl ToString>, limit: Limit) -> Requ
         limit,
         owner: None,
         value: None,
-        lingers: false,
+        keep: None,
     }
 }
 
@@ -79,7 +79,7 @@ impl Bench {
         let mut batches = Vec::new();
         while let Some(call) = self.next_call() {
             self.answer(&call);
-            if let Call::Batch(batch) = call {
+            if let Call::Sync(batch) = call {
                 batches.push(batch);
             }
         }

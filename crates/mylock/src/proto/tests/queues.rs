@@ -1,17 +1,18 @@
-//! The plainest reading of the protocol's server side. It scans everything, and checks each hint
-//! that a real store would take on trust.
+//! The plainest reading of the protocol's server side. It scans everything.
 
 use std::collections::HashMap;
 
 use super::TTL;
-use crate::proto::call::{After, Applied, Ask, Batch, Call, Look, Placed, Reply};
+use crate::proto::call::{Batch, Call, Join, News, Reply, State, Synced, Target};
 use crate::proto::rule::{Front, Limit};
-use crate::proto::{ClaimId, LeaseId, Name, Ticket, Time};
+use crate::proto::{ClaimId, LeaseId, Name, Time, Token};
+
+const TRUST: Time = Time::from_millis(2700);
 
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub name: Name,
-    pub ticket: Ticket,
+    pub token: Token,
     pub lease: LeaseId,
     pub id: ClaimId,
     pub limit: Limit,
@@ -23,7 +24,7 @@ pub struct Claim {
 
 #[derive(Default)]
 pub struct Queues {
-    /// In ticket order.
+    /// In token order.
     pub claims: Vec<Claim>,
     /// Each lease's last call and expiry.
     leases: HashMap<LeaseId, (u64, Time)>,
@@ -38,180 +39,164 @@ impl Queues {
             Call::Open => {
                 self.last += 1;
                 self.leases.insert(self.last, (0, now + TTL));
-                Reply::Opened {
+                return Reply::Opened {
                     lease: self.last,
                     ttl: TTL,
-                    untidy: true,
-                }
+                    trust: TRUST,
+                };
             }
-            Call::Retire(lease) => {
+            Call::Sync(batch) => return self.sync(batch, now),
+            Call::Close(lease) => {
                 self.leases.remove(lease);
                 self.claims
-                    .retain(|claim| claim.lease != *lease || claim.pinned || claim.kept.is_some());
-                Reply::Retired { more: false }
+                    .retain(|it| it.lease != *lease || it.pinned || it.kept.is_some());
             }
-            Call::Batch(batch) => self.batch(batch, now),
+            Call::Show | Call::Ping => {}
         }
+        Reply::Done { more: false }
     }
 
     pub fn break_claim(&mut self, index: usize) {
         if let Some(claim) = self.claims.get(index) {
-            let deadline = self
-                .leases
-                .get(&claim.lease)
-                .map_or(Time::ZERO, |lease| lease.1);
+            let deadline = self.leases.get(&claim.lease).map_or(Time::ZERO, |it| it.1);
             self.breaks
                 .entry((claim.lease, claim.id))
                 .or_insert(deadline);
         }
     }
 
-    fn batch(&mut self, batch: &Batch, now: Time) -> Reply {
-        let mut applied = Applied::default();
+    fn sync(&mut self, batch: &Batch, now: Time) -> Reply {
+        self.claims
+            .retain(|claim| !batch.abandons.iter().any(|it| it.token == claim.token));
+        let Some((at, expiry)) = self.leases.get_mut(&batch.lease).filter(|it| it.1 > now) else {
+            return Reply::Expired;
+        };
+        let (mut rows, trust) = (Vec::new(), batch.seq.map(|_| TRUST));
         if let Some(seq) = batch.seq {
-            let repeat = match self.leases.get_mut(&batch.lease) {
-                Some((at, _)) if *at > seq => return Reply::Late,
-                Some((at, expiry)) if *expiry > now => {
-                    assert!(
-                        *at + u64::from(!batch.repeat) >= seq,
-                        "call {seq} skips one"
-                    );
-                    *expiry = if batch.renew { now + TTL } else { *expiry };
-                    std::mem::replace(at, seq) == seq
-                }
-                _ => return Reply::Expired,
-            };
-            applied.plain = !repeat;
-            self.release(batch, &mut applied);
-            if repeat {
-                let find = |id| {
-                    self.claims
-                        .iter()
-                        .find(|claim| claim.lease == batch.lease && claim.id == id)
-                };
-                applied.placed = batch
-                    .adds
-                    .iter()
-                    .map(|add| {
-                        find(add.claim).map(|claim| Placed {
-                            ticket: claim.ticket,
-                            look: None,
-                        })
-                    })
-                    .collect();
-            } else {
-                self.add(batch, &mut applied, now);
+            assert!(*at + u64::from(!batch.bare) >= seq, "call {seq} skips one");
+            if *at > seq + u64::from(batch.bare) {
+                return Reply::Expired;
             }
-            applied.broken = self
+            let is_repeat = *at >= seq;
+            (*at, *expiry) = (seq.max(*at), now + TTL);
+            let broken = self
                 .breaks
                 .keys()
-                .filter(|(lease, _)| *lease == batch.lease)
-                .map(|(_, id)| *id)
-                .collect();
-            applied.broken.sort_by_key(|id| id.0);
-        }
-        for ask in &batch.asks {
-            if ask.clear {
-                self.clear(&ask.name, ask.ticket, now);
+                .filter(|(lease, _)| *lease == batch.lease);
+            rows.extend(broken.map(|(_, id)| News::of(*id, State::Broken)));
+            rows.sort_by_key(|row| row.claim.0);
+            for (target, _) in &batch.keeps {
+                let front = self.front(&target.name, target.token);
+                let claim = self.claims.iter_mut().find(|it| it.token == target.token);
+                assert!(claim.is_none() || front.is_granted(), "a waiter is kept");
+                let state = claim.map_or(State::Broken, |claim| {
+                    claim.kept = Some(now + TTL / 10);
+                    State::Kept
+                });
+                rows.push(News::of(target.claim, state));
             }
-            applied.answers.push(self.answer(ask));
+            self.claims.retain_mut(|claim| {
+                let leaves = batch.leaves.iter().any(|it| it.token == claim.token);
+                match (
+                    leaves && claim.lease == batch.lease,
+                    claim.pinned,
+                    claim.kept,
+                ) {
+                    (false, ..) => {}
+                    (true, true, _) => rows.push(News::of(claim.id, State::Pinned)),
+                    (true, false, Some(_)) => claim.lease = 0,
+                    (true, false, None) => return false,
+                }
+                true
+            });
+            for joins in batch
+                .joins
+                .chunk_by(|a, b| a.claim.request() == b.claim.request())
+            {
+                self.join(batch.lease, joins, is_repeat, &mut rows, now);
+            }
         }
-        Reply::Applied(applied)
+        for (target, place) in &batch.watches {
+            self.clear(&target.name, target.token, now);
+            let row = self.report(target);
+            if place.is_none() || row.place.map(|(front, _)| front.claims) != *place {
+                rows.push(row);
+            }
+        }
+        Reply::Synced(Synced {
+            trust,
+            lists_all: false,
+            rows,
+        })
     }
 
-    fn release(&mut self, batch: &Batch, applied: &mut Applied) {
-        for release in &batch.releases {
+    fn join(
+        &mut self,
+        lease: LeaseId,
+        joins: &[Join],
+        is_repeat: bool,
+        rows: &mut Vec<News>,
+        now: Time,
+    ) {
+        for join in joins.iter().filter(|it| it.is_try && !is_repeat) {
+            self.clear(&join.name, Token::MAX, now);
+            if !self
+                .front(&join.name, Token::MAX)
+                .and(join.limit)
+                .is_granted()
+            {
+                return rows.push(News::of(join.claim, State::Busy));
+            }
+        }
+        for &Join {
+            claim: id,
+            ref name,
+            limit,
+            ..
+        } in joins
+        {
+            let ahead = self
+                .claims
+                .iter()
+                .rfind(|it| it.name == *name)
+                .map(|it| it.token);
+            if !is_repeat {
+                self.last += 1;
+                let (name, token) = (name.clone(), self.last);
+                self.claims.push(Claim {
+                    name,
+                    token,
+                    lease,
+                    id,
+                    limit,
+                    pinned: false,
+                    kept: None,
+                });
+            }
             let found = self
                 .claims
                 .iter()
-                .position(|claim| claim.ticket == release.ticket && claim.lease == batch.lease);
-            match found {
-                Some(index) if self.claims[index].pinned => applied.pinned.push(release.claim),
-                Some(index) if self.claims[index].kept.is_some() => self.claims[index].lease = 0,
-                Some(index) => {
-                    self.claims.remove(index);
-                    continue;
-                }
-                None => {}
-            }
-            applied.plain = false;
+                .find(|it| it.lease == lease && it.id == id);
+            rows.push(found.map_or(News::of(id, State::Again), |claim| News {
+                ahead: ahead.filter(|_| !is_repeat),
+                ..News::at(id, claim.token, self.front(name, claim.token))
+            }));
         }
     }
 
-    fn add(&mut self, batch: &Batch, applied: &mut Applied, now: Time) {
-        for add in batch.adds.iter().filter(|add| add.is_try) {
-            assert_eq!(
-                batch
-                    .adds
-                    .iter()
-                    .filter(|other| other.name == add.name)
-                    .count(),
-                1,
-                "a try shares its name"
-            );
-            self.clear(&add.name, Ticket::MAX, now);
-            if !self
-                .look(&add.name, 0, Ticket::MAX, add.limit)
-                .ahead
-                .and(add.limit)
-                .is_granted()
-            {
-                applied.refused.push(add.claim.request());
-            }
+    pub fn report(&self, Target { claim, name, token }: &Target) -> News {
+        if !self.claims.iter().any(|it| it.token == *token) {
+            return News::of(*claim, State::Broken);
         }
-        let first_new = self.last + 1;
-        for add in &batch.adds {
-            if applied.refused.contains(&add.claim.request()) {
-                applied.placed.push(None);
-                continue;
-            }
-            let after = if applied.plain { add.after.ticket() } else { 0 };
-            if matches!(add.after, After::Floor(_)) {
-                self.assert_floor(&add.name, after);
-            }
-            let look = Some(self.look(&add.name, after, first_new, add.limit));
-            self.last += 1;
-            let (name, ticket) = (add.name.clone(), self.last);
-            self.claims.push(Claim {
-                name,
-                ticket,
-                lease: batch.lease,
-                id: add.claim,
-                limit: add.limit,
-                pinned: false,
-                kept: None,
-            });
-            applied.placed.push(Some(Placed { ticket, look }));
-        }
+        News::at(*claim, *token, self.front(name, *token))
     }
 
-    pub fn answer(&self, ask: &Ask) -> Option<Look> {
-        self.assert_floor(&ask.name, ask.floor);
-        let is_there = self.claims.iter().any(|claim| claim.ticket == ask.ticket);
-        is_there.then(|| self.look(&ask.name, 0, ask.ticket, ask.limit))
-    }
-
-    fn assert_floor(&self, name: &Name, floor: Ticket) {
-        let below = self
+    fn front(&self, name: &Name, token: Token) -> Front {
+        let claims = self
             .claims
             .iter()
-            .find(|claim| claim.name == *name && claim.ticket <= floor);
-        assert!(below.is_none(), "the floor {floor} hides {below:?}");
-    }
-
-    fn look(&self, name: &Name, after: Ticket, before: Ticket, limit: Limit) -> Look {
-        let ahead = || {
-            self.claims.iter().filter(|claim| {
-                claim.name == *name && claim.ticket > after && claim.ticket < before
-            })
-        };
-        Look {
-            ahead: ahead().fold(Front::EMPTY, |front, claim| front.and(claim.limit)),
-            first: ahead().next().map(|claim| claim.ticket),
-            blocker: ahead()
-                .rfind(|claim| claim.limit.min(limit) == Limit::EXCLUSIVE)
-                .map(|claim| claim.ticket),
-        }
+            .filter(|it| it.name == *name && it.token <= token);
+        claims.fold(Front::EMPTY, |front, claim| front.and(claim.limit))
     }
 
     pub fn is_due(&self, claim: &Claim, now: Time) -> bool {
@@ -226,13 +211,10 @@ impl Queues {
             <= now
     }
 
-    fn clear(&mut self, name: &Name, before: Ticket, now: Time) {
+    fn clear(&mut self, name: &Name, before: Token, now: Time) {
         let mut claims = std::mem::take(&mut self.claims);
         claims.retain(|claim| {
-            claim.name != *name
-                || claim.ticket >= before
-                || claim.pinned
-                || !self.is_due(claim, now)
+            claim.name != *name || claim.token >= before || claim.pinned || !self.is_due(claim, now)
         });
         self.claims = claims;
     }

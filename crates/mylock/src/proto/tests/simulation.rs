@@ -6,17 +6,17 @@ use proptest::prelude::*;
 
 use super::{Queues, TTL, ms, request, seeded};
 use crate::error::Error;
-use crate::proto::call::{Call, Listen, Reply};
+use crate::proto::call::{Call, Reply, Target};
 use crate::proto::rule::{Front, Limit};
-use crate::proto::{Engine, Event, Name, Request, RequestId, Ticket, Time, Wait};
+use crate::proto::{Engine, Event, Keep, LeaseId, Name, Request, RequestId, Time, Token, Wait};
 
 #[derive(Clone, Debug)]
 enum Step {
-    Ask {
+    Request {
         names: u8,
         limit: Option<u32>,
         wait: Option<u64>,
-        lingers: bool,
+        keeps: bool,
     },
     /// Releases or cancels the nth open request.
     Drop(usize),
@@ -28,7 +28,7 @@ enum Step {
     Exchange,
     Fail,
     Replay(usize),
-    Listen,
+    Wait,
     Pass(u64),
 }
 
@@ -37,7 +37,7 @@ fn step() -> impl Strategy<Value = Step> {
     let limit = prop_oneof![4 => Just(Some(1)), 1 => (2..4u32).prop_map(Some), 1 => Just(None)];
     let wait = prop_oneof![3 => Just(None), 1 => Just(Some(0)), 1 => (1..500u64).prop_map(Some)];
     prop_oneof![
-        16 => (names, limit, wait, prop::bool::weighted(0.1)).prop_map(|(names, limit, wait, lingers)| Step::Ask { names, limit, wait, lingers }),
+        16 => (names, limit, wait, prop::bool::weighted(0.1)).prop_map(|(names, limit, wait, keeps)| Step::Request { names, limit, wait, keeps }),
         14 => prop_oneof![3 => Just(0), 1 => 0..4usize].prop_map(Step::Drop),
         2 => (0..2usize).prop_map(Step::Fence),
         2 => Just(Step::EndTransactions),
@@ -46,7 +46,7 @@ fn step() -> impl Strategy<Value = Step> {
         20 => Just(Step::Exchange),
         3 => Just(Step::Fail),
         3 => (0..8usize).prop_map(Step::Replay),
-        6 => Just(Step::Listen),
+        6 => Just(Step::Wait),
         8 => prop_oneof![30 => 0..60u64, 1 => 0..2500u64].prop_map(Step::Pass),
     ]
 }
@@ -54,7 +54,7 @@ fn step() -> impl Strategy<Value = Step> {
 struct Open {
     request: Request,
     waits_for_ever: bool,
-    tickets: Option<Vec<Ticket>>,
+    tokens: Option<Vec<Token>>,
     lost: bool,
 }
 
@@ -64,7 +64,7 @@ struct Client {
     open: BTreeMap<RequestId, Open>,
     trusted_until: Time,
     flight: Option<(Call, Option<Reply>)>,
-    listen: Option<Listen>,
+    wait: Option<(LeaseId, Target)>,
 }
 
 #[derive(Default)]
@@ -75,9 +75,9 @@ struct World {
     now: Time,
     ids: RequestId,
     /// For each name, the largest token that has been granted.
-    tokens: HashMap<Name, Ticket>,
-    /// The tickets that their callers have let go of.
-    dropped: Vec<Ticket>,
+    highest: HashMap<Name, Token>,
+    /// The tokens that their callers have let go of.
+    dropped: Vec<Token>,
     handoff: bool,
 }
 
@@ -86,14 +86,14 @@ impl World {
         let (client, now) = (&mut self.clients[who], self.now);
         client.engine.tick(now);
         match *step {
-            Step::Ask {
+            Step::Request {
                 names,
                 limit,
                 wait,
-                lingers,
+                keeps,
             } => {
                 let request = Request {
-                    lingers,
+                    keep: keeps.then_some(Keep::AtLeast(TTL / 10)),
                     ..request(
                         (0..3).filter(|bit| names >> bit & 1 == 1),
                         Limit::new(limit),
@@ -113,7 +113,7 @@ impl World {
                     Open {
                         request,
                         waits_for_ever: wait == Wait::Forever,
-                        tickets: None,
+                        tokens: None,
                         lost: false,
                     },
                 );
@@ -124,21 +124,21 @@ impl World {
                         client
                             .open
                             .remove(&id)
-                            .and_then(|open| open.tickets)
+                            .and_then(|open| open.tokens)
                             .into_iter()
                             .flatten(),
                     );
-                    client.engine.release(id, false, now);
+                    client.engine.release(id, false, true, now);
                 }
             }
             Step::Fence(nth) => {
                 if let Some((id, _)) = client
                     .open
                     .iter()
-                    .filter(|(_, open)| open.tickets.is_some())
+                    .filter(|(_, open)| open.tokens.is_some())
                     .nth(nth)
                 {
-                    client.engine.fence(*id);
+                    client.engine.fence(*id, now);
                 }
             }
             Step::EndTransactions => self
@@ -161,7 +161,7 @@ impl World {
             Step::Exchange => (0..3).for_each(|_| self.take(who, &Step::Move)),
             Step::Fail => {
                 if client.flight.take().is_some() {
-                    client.engine.on_failure(Error::unanswered(), now);
+                    client.engine.on_failure(Error::unanswered(), None, now);
                 }
             }
             Step::Replay(nth) => drop(
@@ -170,13 +170,11 @@ impl World {
                     .nth_back(nth)
                     .map(|call| self.queues.apply(call, now)),
             ),
-            Step::Listen => match client.listen.take() {
-                None => client.listen = client.engine.next_listen(now),
-                Some(listen) => client.engine.on_heard(
-                    &listen,
-                    Some((None, self.queues.answer(&listen.ask))),
-                    now,
-                ),
+            Step::Wait => match client.wait.take() {
+                None => client.wait = client.engine.next_wait(now),
+                Some(wait) => client
+                    .engine
+                    .on_waited(&wait, &[self.queues.report(&wait.1)], now),
             },
             Step::Pass(millis) => self.now += ms(millis),
         }
@@ -189,7 +187,7 @@ impl World {
     fn on_event(&mut self, who: usize, event: Event) {
         let client = &mut self.clients[who];
         match event {
-            Event::Decided(id, Ok(Some(tickets))) => self.on_grant(who, id, tickets),
+            Event::Decided(id, Ok(Some(tokens))) => self.on_grant(who, id, tokens),
             Event::Decided(id, outcome) => {
                 let open = client.open.remove(&id).expect("a request is decided once");
                 assert!(
@@ -198,7 +196,7 @@ impl World {
                 );
             }
             Event::Broken(id) => drop(client.open.get_mut(&id).map(|open| open.lost = true)),
-            Event::Settled(id) => {
+            Event::Done(id, _) => {
                 let Some(open) = client
                     .open
                     .get(&id)
@@ -206,81 +204,73 @@ impl World {
                 else {
                     return;
                 };
-                for ticket in open.tickets.clone().into_iter().flatten() {
+                for token in open.tokens.clone().into_iter().flatten() {
                     assert!(
-                        self.front(ticket, false).is_granted(),
-                        "a fence would fail on {ticket}"
+                        self.front(token, false).is_granted(),
+                        "a fence would fail on {token}"
                     );
                     self.queues
                         .claims
                         .iter_mut()
-                        .for_each(|claim| claim.pinned |= claim.ticket == ticket);
+                        .for_each(|claim| claim.pinned |= claim.token == token);
                 }
             }
             Event::Opened(until) => client.trusted_until = until,
-            Event::Renewed(until) => {
+            Event::Trusted(until, _) => {
                 assert!(self.now < client.trusted_until, "a lease was revived");
                 client.trusted_until = until;
             }
             Event::Ended(_) => client
                 .open
                 .values_mut()
-                .for_each(|open| open.lost = open.tickets.is_some()),
-            Event::Released(..) | Event::Unpinned(_) => unreachable!("no release is awaited"),
+                .for_each(|open| open.lost = open.tokens.is_some()),
+            Event::Released(..) => unreachable!("no release is awaited"),
         }
     }
 
-    fn on_grant(&mut self, who: usize, id: RequestId, tickets: Vec<Ticket>) {
+    fn on_grant(&mut self, who: usize, id: RequestId, tokens: Vec<Token>) {
         assert!(
             self.now < self.clients[who].trusted_until,
             "a grant came without trust"
         );
         let request = self.clients[who].open[&id].request.clone();
-        for (name, &ticket) in request.names.iter().zip(&tickets) {
+        for (name, &token) in request.names.iter().zip(&tokens) {
             // With hand-off, a fence or a minimum hold waits for the deletes; a plain grant does not.
             assert!(
-                self.front(ticket, self.handoff).is_granted(),
-                "{ticket} passed a claim ahead (G5)"
+                self.front(token, self.handoff).is_granted(),
+                "{token} passed a claim ahead (G5)"
             );
-            let last = self.tokens.entry(name.clone()).or_default();
+            let last = self.highest.entry(name.clone()).or_default();
             assert!(
-                request.limit != Limit::EXCLUSIVE || ticket > *last,
-                "token {ticket} after {last} (G3)"
+                request.limit != Limit::EXCLUSIVE || token > *last,
+                "token {token} after {last} (G3)"
             );
-            *last = ticket.max(*last);
-        }
-        for claim in self
-            .queues
-            .claims
-            .iter_mut()
-            .filter(|claim| request.lingers && tickets.contains(&claim.ticket))
-        {
-            claim.kept = Some(self.now + ms(300));
+            *last = token.max(*last);
         }
         self.clients[who]
             .open
             .entry(id)
-            .and_modify(|open| open.tickets = Some(tickets));
+            .and_modify(|open| open.tokens = Some(tokens));
     }
 
-    /// The queue up to and including `ticket`, perhaps without the claims that hand-off may pass.
-    fn front(&self, ticket: Ticket, skip_dropped: bool) -> Front {
+    /// The queue up to and including `token`, perhaps without the claims that hand-off may pass.
+    fn front(&self, token: Token, skip_dropped: bool) -> Front {
         let mine = self
             .queues
             .claims
             .iter()
-            .find(|claim| claim.ticket == ticket)
+            .find(|claim| claim.token == token)
             .expect("a granted claim is in its queue");
         let queue = self
             .queues
             .claims
             .iter()
-            .filter(|claim| claim.name == mine.name && claim.ticket <= ticket);
+            .filter(|claim| claim.name == mine.name && claim.token <= token);
         queue
             .filter(|claim| {
                 !(skip_dropped
                     && claim.lease == mine.lease
-                    && self.dropped.contains(&claim.ticket)
+                    && self.dropped.contains(&claim.token)
                     && !claim.pinned
                     && claim.kept.is_none())
             })
@@ -297,15 +287,15 @@ impl World {
             .flat_map(|client| client.open.values())
             .filter(|open| !open.lost)
         {
-            for (name, ticket) in open.request.names.iter().zip(open.tickets.iter().flatten()) {
+            for (name, token) in open.request.names.iter().zip(open.tokens.iter().flatten()) {
                 let claim = self
                     .queues
                     .claims
                     .iter()
-                    .find(|claim| claim.ticket == *ticket);
+                    .find(|claim| claim.token == *token);
                 assert!(
                     claim.is_some_and(|claim| !self.queues.is_due(claim, self.now)),
-                    "{ticket} is trusted past its time (G2)"
+                    "{token} is trusted past its time (G2)"
                 );
                 let front = holders.entry(name).or_insert(Front::EMPTY);
                 *front = front.and(open.request.limit);
@@ -329,7 +319,7 @@ impl World {
                 while let Some(nth) = self.clients[who]
                     .open
                     .values()
-                    .position(|open| open.tickets.is_some())
+                    .position(|open| open.tokens.is_some())
                 {
                     self.take(who, &Step::Drop(nth));
                 }

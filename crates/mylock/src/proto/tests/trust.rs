@@ -28,17 +28,17 @@ proptest! {
         let reply = bench.queues.apply(&call, bench.now);
         if let Some(pause) = retry_after.filter(|pause| sent + pause < 2700) {
             bench.now += ms(pause);
-            bench.engine.on_failure(Error::unanswered(), bench.now);
-            // The lone renewal that goes first finds the first copy applied.
-            call = bench.next_call().unwrap();
-            bench.answer(&call);
+            bench.engine.on_failure(Error::unanswered(), None, bench.now);
+            // A bare renewal goes first, and is lost too.
+            bench.next_call().unwrap();
+            bench.engine.on_failure(Error::unanswered(), Some(ms(0)), bench.now);
             call = bench.next_call().unwrap();
         }
-        prop_assert!(matches!(&call, Call::Batch(batch) if batch.renew && !batch.repeat));
+        prop_assert!(matches!(&call, Call::Sync(batch) if batch.seq.is_some() && !batch.bare));
         bench.now += ms(reply_after);
         bench.engine.on_reply(reply, bench.now);
         match bench.events()[..] {
-            [Event::Renewed(until)] => prop_assert!(bench.now < TTL - TTL / 10 && until == ms(sent) + TTL - TTL / 10),
+            [Event::Trusted(until, true)] => prop_assert!(bench.now < TTL - TTL / 10 && until == ms(sent) + TTL - TTL / 10),
             [Event::Ended(Loss::Expired)] => prop_assert!(bench.now >= TTL - TTL / 10),
             ref other => prop_assert!(false, "{other:?}"),
         }
@@ -46,13 +46,13 @@ proptest! {
 }
 
 #[test]
-fn g2_a_lost_lease_is_not_retired_under_its_holder_before_it_can_have_expired() {
+fn g2_a_lost_lease_is_not_closed_under_its_holder_before_it_can_have_expired() {
     let mut bench = holding();
     bench.now = TTL - TTL / 10;
     assert!(bench.next_call().is_none());
     assert_eq!(bench.engine.wake_at(), Some(TTL));
-    bench.engine.release(1, false, bench.now);
-    assert!(matches!(bench.next_call(), Some(Call::Retire(_))));
+    bench.engine.release(1, false, true, bench.now);
+    assert!(matches!(bench.next_call(), Some(Call::Close(_))));
 }
 
 #[test]
@@ -61,8 +61,10 @@ fn a_batch_that_keeps_failing_does_not_starve_the_lease() {
     bench.lock(2, "b");
     while bench.now < TTL * 4 {
         match bench.next_call() {
-            Some(Call::Batch(batch)) if !batch.adds.is_empty() => {
-                bench.engine.on_failure(Error::unanswered(), bench.now)
+            Some(Call::Sync(batch)) if !batch.joins.is_empty() => {
+                bench
+                    .engine
+                    .on_failure(Error::unanswered(), None, bench.now)
             }
             Some(call) => bench.answer(&call),
             None => bench.now += ms(10),
@@ -73,7 +75,7 @@ fn a_batch_that_keeps_failing_does_not_starve_the_lease() {
         events.len() > 8
             && events
                 .iter()
-                .all(|event| matches!(event, Event::Renewed(_))),
+                .all(|event| matches!(event, Event::Trusted(..))),
         "{events:?}"
     );
 }

@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 
 impl Server {
     pub async fn prepare_for_advisory(&mut self) -> Result<()> {
-        if self.is_galera() {
+        if self.standing.galera {
             let message = "every Galera node grants GET_LOCK on its own, so an advisory lock would exclude nobody; use a mutex";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }

@@ -6,7 +6,8 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Server, Session, Settings};
+use super::server::Description;
+use super::{Server, Session};
 use crate::config::MySqlConfig;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -26,11 +27,11 @@ pub(crate) async fn find_writer(
     timeout: Duration,
 ) -> Result<Server> {
     let mut server = best_writer(config, installation, timeout).await?;
-    if config.hosts.len() > 1 && server.other_node.is_some() {
+    if config.hosts.len() > 1 && server.standing.other_node.is_some() {
         // Writes that conflict between nodes can stall a cluster, so later clients must follow.
         let chosen = tokio::time::timeout(timeout, server.become_chosen_node()).await;
         chosen.map_err(|_| Error::unanswered())??;
-        if server.other_node.is_some() {
+        if server.standing.other_node.is_some() {
             server.close().await;
             return best_writer(config, installation, timeout).await;
         }
@@ -43,24 +44,23 @@ async fn best_writer(
     installation: Option<&str>,
     timeout: Duration,
 ) -> Result<Server> {
-    let admit = async |session: Session, settings: Result<Settings>| {
-        session.require_usable()?;
-        let settings = settings?;
-        if let Some(installation) = installation {
-            settings.require_installation(installation, &session.place)?;
-        }
-        session.admit(settings).await
-    };
+    let admit = |session, description| Server::admit(session, description, installation);
     // The chosen node is the busy one, and must not be given up for being slow.
-    let will_do = |server: &Server| server.other_node.as_ref().is_none_or(String::is_empty);
+    let will_do = |server: &Server| {
+        server
+            .standing
+            .other_node
+            .as_ref()
+            .is_none_or(String::is_empty)
+    };
     let mut servers = survey(config, installation.is_none(), timeout, admit, will_do).await?;
     // If servers that share no commits both take writes, every client must pick the same: the one
     // that last took over.
     servers.sort_by_key(|server| {
         (
-            std::cmp::Reverse(server.settings.ticket_floor),
-            server.moved,
-            server.other_node.is_some(),
+            std::cmp::Reverse(server.settings.lowest_token),
+            server.standing.moved,
+            server.standing.other_node.is_some(),
         )
     });
     for other in servers.split_off(1) {
@@ -71,8 +71,9 @@ async fn best_writer(
 
 /// The host to install on or examine. It is one that takes writes and has the schema, if any is.
 pub(crate) async fn find_any(config: &MySqlConfig, timeout: Duration) -> Result<Session> {
-    let rank = async |session: Session, settings: Result<Settings>| {
-        Ok(((session.read_only, settings.is_err()), session))
+    let rank = |session: Session, description: Description| match description {
+        Err(error) if session.version.is_empty() => Err(error),
+        _ => Ok(((session.read_only, description.is_err()), session)),
     };
     let mut sessions = survey(config, true, timeout, rank, |_| true).await?;
     sessions.sort_by_key(|(rank, _)| *rank);
@@ -88,7 +89,7 @@ async fn survey<T>(
     config: &MySqlConfig,
     must_agree: bool,
     timeout: Duration,
-    admit: impl AsyncFn(Session, Result<Settings>) -> Result<T>,
+    admit: impl Fn(Session, Description) -> Result<T>,
     will_do: impl Fn(&T) -> bool,
 ) -> Result<Vec<T>> {
     let hosts = 0..config.hosts.len();
@@ -107,16 +108,16 @@ async fn survey<T>(
         .collect();
     let probe = async |host| match Session::open(config, host).await {
         Ok(mut session) => {
-            let settings = session.settings().await;
-            let installation = settings
+            let description = session.describe().await;
+            let installation = description
                 .as_ref()
                 .ok()
-                .map(|settings| settings.installation.clone());
+                .map(|it| it.0.installation.clone());
             (
                 host,
                 Probe {
                     installation,
-                    outcome: admit(session, settings).await,
+                    outcome: admit(session, description),
                 },
             )
         }

@@ -1,9 +1,10 @@
 //! One connection, set up so that the server's global settings make no difference.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, Row};
+use sqlx::{AssertSqlSafe, ColumnIndex, ConnectOptions, Connection, MySqlConnection, Row};
 use url::Host;
 
 use super::errors::{classify, error_number, malformed};
@@ -52,12 +53,36 @@ impl Session {
             max_packet: 0,
             refusal: None,
         };
-        let row = session.one(sql("session")).await?;
-        (session.version, session.database) = (text(&row, 0)?, text(&row, 1)?);
-        (session.read_only, session.logs_statements) =
-            (number(&row, 2)? != 0, number(&row, 3)? != 0);
-        session.max_packet = number(&row, 4)?;
+        session.run(sql("session")).await?;
         Ok(session)
+    }
+
+    /// Takes in the first columns of a description of the server.
+    pub(super) fn learn(&mut self, row: &MySqlRow) -> Result<()> {
+        (self.version, self.database) = (text(row, 0)?, text(row, 1)?);
+        (self.read_only, self.logs_statements) = (number(row, 2)? != 0, number(row, 3)? != 0);
+        self.max_packet = number(row, 4)?;
+        Ok(())
+    }
+
+    /// The server's variables and status, by their names in lower case.
+    pub async fn facts(&mut self) -> Result<HashMap<String, String>> {
+        let rows = self.run_each(sql("facts")).await?;
+        rows.iter()
+            .map(|row| Ok((text(row, 0)?.to_lowercase(), text(row, 1)?)))
+            .collect()
+    }
+
+    pub async fn check_privileges(&mut self) -> Result<()> {
+        self.run_each(sql("privileges")).await.map(drop)
+    }
+
+    pub async fn ping(&mut self) -> Result<()> {
+        self.refusal = None;
+        self.connection
+            .ping()
+            .await
+            .map_err(|error| self.explain(&error))
     }
 
     pub fn is_mariadb(&self) -> bool {
@@ -120,6 +145,15 @@ impl Session {
         rows.map_err(|error| self.explain(&error))
     }
 
+    /// Runs statements one by one, since MySQL Router may refuse several at once.
+    pub(super) async fn run_each(&mut self, statements: &str) -> Result<Vec<MySqlRow>> {
+        let mut rows = Vec::new();
+        for statement in statements.split(";\n").filter(|it| !it.trim().is_empty()) {
+            rows.append(&mut self.run(statement).await?);
+        }
+        Ok(rows)
+    }
+
     /// As [`run`](Self::run), but returns the error's number if it is one of `expected`.
     pub(super) async fn run_unless(
         &mut self,
@@ -150,15 +184,21 @@ impl Session {
         self.run(call).await
     }
 
-    /// After a conflict, makes the session as good as a new one. Conflicts come with overload,
-    /// which a new login for each would make worse.
-    pub async fn recover(&mut self) -> bool {
-        // A wait for a lock that timed out, or a deadlock.
-        matches!(self.refusal, Some(1205 | 1213)) && self.run(sql("recover")).await.is_ok()
+    /// Whether the last failure was a wait for a lock or a deadlock, after which the procedures leave
+    /// the session sound. Conflicts come with overload, which a new login for each would make worse.
+    pub fn has_only_conflicted(&self) -> bool {
+        matches!(self.refusal, Some(1205 | 1213))
     }
 
-    pub(super) async fn one(&mut self, statements: impl Into<String>) -> Result<MySqlRow> {
-        self.call(statements)
+    pub(super) async fn call_for_row(&mut self, call: impl Into<String>) -> Result<MySqlRow> {
+        self.call(call)
+            .await?
+            .pop()
+            .ok_or_else(|| malformed("no row"))
+    }
+
+    pub(super) async fn one(&mut self, statement: impl Into<String>) -> Result<MySqlRow> {
+        self.run(statement)
             .await?
             .pop()
             .ok_or_else(|| malformed("no row"))
@@ -174,11 +214,11 @@ impl Session {
     }
 }
 
-pub(super) fn number(row: &MySqlRow, column: usize) -> Result<i64> {
+pub(super) fn number(row: &MySqlRow, column: impl ColumnIndex<MySqlRow>) -> Result<i64> {
     row.try_get_unchecked(column).map_err(malformed)
 }
 
-pub(super) fn text(row: &MySqlRow, column: usize) -> Result<String> {
+pub(super) fn text(row: &MySqlRow, column: impl ColumnIndex<MySqlRow>) -> Result<String> {
     let bytes: Option<&[u8]> = row.try_get_unchecked(column).map_err(malformed)?;
     Ok(String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned())
 }

@@ -22,10 +22,9 @@ pub const MOMENT: Duration = Duration::from_millis(300);
 pub const RECOVERY: Duration = Duration::from_secs(1);
 
 /// For a proxy: picks the batches that a client sends.
-pub const BATCH: fn(&str) -> bool =
-    |sql| sql.contains("mylock_v1_call") || sql.contains("mylock_v1_quick");
-/// For a proxy: picks the waits on a doorbell.
-pub const DOORBELL: &str = "mylock_v1_wait";
+pub const BATCH: &str = "mylock_sync";
+/// For a proxy: picks the calls of wait connections.
+pub const WAIT: &str = "mylock_wait";
 
 /// A fresh database with the schema. It derefs to the [`Database`].
 pub struct Site {

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::definitions::{self, COMPAT, COMPAT_COMMENT, INTERNAL, PUBLIC, Procedure, VIEW_NAME};
+use super::definitions::{self, COMPAT, COMPAT_COMMENT, PUBLIC, Procedure, VIEW_NAME};
 use super::sql;
 use crate::error::Result;
 use crate::store::mysql::Session;
-use crate::store::mysql::calls::SLOTS;
 use crate::store::mysql::session::{number, text};
+
+const SLOTS: i64 = 16384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
@@ -54,23 +55,18 @@ impl Catalog {
             };
             procedures.insert(text(&row, 0)?, stored);
         }
-        let ours = INTERNAL.iter().chain(PUBLIC).chain(COMPAT);
-        let shows: String = ours
-            .filter(|it| procedures.contains_key(it.name))
-            .map(|it| format!("SHOW CREATE PROCEDURE {};", it.name))
-            .collect();
-        for row in session.call(shows + "DO 0").await? {
-            if let Some(stored) = procedures.get_mut(&text(&row, 0)?.to_lowercase()) {
-                stored.text = text(&row, 2)?;
+        for name in definitions::procedures().map(|it| it.name) {
+            if let Some(stored) = procedures.get_mut(name) {
+                stored.text = session.procedure_text(name).await?;
             }
         }
-        for row in session.run(sql("parts")).await? {
+        for row in session.run_each(sql("parts")).await? {
             parts.insert(text(&row, 0)?, text(&row, 1)?.to_lowercase());
         }
         Ok(Self {
             mariadb: number(&session.one(sql("flavour")).await?, 0)? != 0,
             has_every_slot: parts.contains_key("mylock_counter")
-                && number(&session.one(sql("count_slots")).await?, 0)? >= SLOTS.into(),
+                && number(&session.one(sql("count_slots")).await?, 0)? >= SLOTS,
             procedures,
             parts,
         })
@@ -120,7 +116,7 @@ impl Catalog {
             State::Same => {}
         };
         let compat = COMPAT.iter().filter(|it| self.is_ours(it) == Some(true));
-        for procedure in PUBLIC.iter().chain(compat).chain(INTERNAL) {
+        for procedure in PUBLIC.iter().chain(compat).chain(definitions::internal()) {
             note(procedure.name, self.procedure(procedure));
         }
         note(VIEW_NAME, self.view());
@@ -140,11 +136,22 @@ impl Catalog {
         if self.has("mylock_counter") && !self.has_every_slot {
             note("rows of mylock_counter", State::Missing);
         }
+        differences.changed.sort();
         differences
     }
 }
 
 impl Session {
+    /// Empty for an account that may not read it.
+    pub(super) async fn procedure_text(&mut self, name: &str) -> Result<String> {
+        text(
+            &self
+                .call_for_row(format!("SHOW CREATE PROCEDURE {name}"))
+                .await?,
+            2,
+        )
+    }
+
     pub async fn differences(&mut self) -> Result<Differences> {
         let mut differences = Catalog::read(self).await?.differences();
         for row in self.run(sql("triggers")).await? {

@@ -1,7 +1,7 @@
 //! The objects that this version installs, read from their SQL files.
 
 /// Raise this in each release that changes any of them.
-pub(crate) const REVISION: i64 = 2;
+pub(crate) const REVISION: i64 = 3;
 
 pub(super) const SESSION: &str = include_str!("../../../../sql/mysql/session.sql");
 pub(super) const TABLES: &str = include_str!("../../../../sql/mysql/tables.sql");
@@ -25,22 +25,39 @@ macro_rules! procedures {
     };
 }
 
-pub(super) const INTERNAL_PREFIX: &str = "mylock_v1_";
+/// Those of this release's internal procedures, and of the first's.
+pub(super) const INTERNAL_PREFIXES: [&str; 2] = ["mylock_internal_", "mylock_v1_"];
 /// Each comes after those that it calls, so that clients can run at any step of an upgrade. One
 /// whose arguments change needs a new name.
-pub(super) const INTERNAL: &[Procedure] = procedures!("mylock_v1_", "v1":
-    "fail" "describe_server" "creation_times" "refuse_replica" "start_pause" "record" "examine" "start"
-    "start_writing" "inspect" "configure" "new_lease" "look" "secure_look" "drop" "end_lease" "clear" "admit" "sweep"
-    "tidy" "open" "release_claims" "add_claims" "find_claims" "answer_asks" "tell_breaks" "call"
-    "quick" "wait" "retire" "amend" "list" "refuse_savepoint" "enter" "has_worked" "forbid_writes"
-    "find_uncommitted" "fence" "check_text" "check_claim" "check_request" "take_step" "take");
-pub(super) const PUBLIC: &[Procedure] =
-    procedures!("mylock_", "public": "acquire" "renew" "release" "begin" "fence" "sweep");
+const INTERNAL: [&[Procedure]; 4] = [
+    procedures!("mylock_internal_", "caller":
+        "fail" "check_text" "check_claim" "check_request" "refuse_savepoint" "enter" "adapt_session"
+        "has_worked" "forbid_writes"),
+    procedures!("mylock_internal_", "server":
+        "describe_server" "creation_times" "refuse_replica" "start_pause" "record" "examine" "start"
+        "start_writing" "compare_seen" "describe" "configure"),
+    procedures!("mylock_internal_", "queue":
+        "new_lease" "look" "last_granted" "leave" "end_lease" "clear" "join" "report" "keep" "sweep" "tidy"
+        "amend" "command" "list" "find_uncommitted" "fence" "take_step" "take"),
+    procedures!("mylock_internal_", "batch":
+        "check_list" "tell_breaks" "apply" "leave_all" "join_all" "wake_locks" "sync_all" "reply"),
+];
+pub(super) const PUBLIC: &[Procedure] = procedures!("mylock_", "public":
+    "open" "sync" "wait" "close" "queue" "acquire" "renew" "release" "begin" "fence" "sweep");
 pub(super) const COMPAT: &[Procedure] = procedures!("", "compat": "acquire_lock" "release_lock");
 /// Marks the [`COMPAT`] procedures as ours, to every release.
 pub(super) const COMPAT_COMMENT: &str = "mylock";
 
 const END_OF_HEADER: &str = "SQL SECURITY INVOKER";
+
+pub(super) fn internal() -> impl Iterator<Item = &'static Procedure> {
+    INTERNAL.into_iter().flatten()
+}
+
+/// In the order in which they are installed.
+pub(super) fn procedures() -> impl Iterator<Item = &'static Procedure> {
+    internal().chain(COMPAT).chain(PUBLIC)
+}
 
 impl Procedure {
     pub fn is_compat(&self) -> bool {
@@ -107,8 +124,8 @@ pub(super) struct Part {
     pub name: String,
     /// Its engine, its type or its columns, as `information_schema` has them.
     pub shape: String,
-    /// For a setting that an upgrade can add, its name and definition.
-    pub addable: Option<(&'static str, &'static str)>,
+    /// For a column that an upgrade can add, its table, name and definition.
+    pub addable: Option<[&'static str; 3]>,
 }
 
 pub(super) fn parts() -> Vec<Part> {
@@ -138,11 +155,11 @@ pub(super) fn parts() -> Vec<Part> {
                     } else {
                         kind
                     };
-                    let addable = table == "mylock_settings" && line.contains("DEFAULT");
+                    let addable = !LOCK_TABLES.contains(&table) && line.contains("DEFAULT");
                     push(
                         format!("{table}.{column}"),
                         kind,
-                        addable.then_some((column, line)),
+                        addable.then_some([table, column, line]),
                     );
                     if line.ends_with("PRIMARY KEY") {
                         push(format!("{table}.PRIMARY"), column, None);
@@ -162,7 +179,7 @@ mod tests {
     #[test]
     fn each_procedure_comes_after_those_that_it_calls() {
         let mut created = Vec::new();
-        for procedure in INTERNAL.iter().chain(COMPAT).chain(PUBLIC) {
+        for procedure in procedures() {
             for call in procedure.source.split("CALL ").skip(1) {
                 let callee = call.split('(').next().unwrap();
                 assert!(
@@ -178,11 +195,10 @@ mod tests {
     /// Two releases with one revision would keep replacing each other's procedures.
     #[test]
     fn the_revision_rises_with_the_text() {
-        let procedures = INTERNAL.iter().chain(COMPAT).chain(PUBLIC);
-        let sources: String = procedures.map(|procedure| procedure.source).collect();
+        let sources: String = procedures().map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (2, "mylock d83ee9f1"),
+            (3, "mylock 3dfcfc2b"),
             "if this revision has been released, raise REVISION; then update this test"
         );
     }

@@ -2,7 +2,7 @@
 //! repeated, so an interrupted run is simply run again.
 
 use super::catalog::{Catalog, State};
-use super::definitions::{self, COMPAT, INTERNAL, LOCK_TABLES, PUBLIC, Procedure, SESSION, TABLES};
+use super::definitions::{self, COMPAT, LOCK_TABLES, PUBLIC, Procedure, SESSION, TABLES};
 use super::online::{ALREADY_THERE, Online, Replacing};
 use super::{Plan, REVISION, quote_identifier, raise_revision, sql};
 use crate::config::MySqlConfig;
@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::proto::PATIENCE;
 use crate::store::SCHEMA_VERSION;
 use crate::store::mysql::session::number;
-use crate::store::mysql::{FIRST_REVISION, Session, find_any};
+use crate::store::mysql::{Session, find_any};
 
 /// Returns whether the database had to be created.
 pub(crate) async fn create_database(config: &MySqlConfig) -> Result<bool> {
@@ -35,14 +35,14 @@ pub(crate) async fn create_database(config: &MySqlConfig) -> Result<bool> {
 impl Session {
     pub async fn install(&mut self, config: &MySqlConfig, plan: &Plan) -> Result<()> {
         self.require_usable()?;
-        self.run(SESSION).await?;
+        self.run_each(SESSION).await?;
         let is_percona = self.is_percona_cluster().await?;
         if !is_percona && number(&self.one(sql("install_lock")).await?, 0)? != 1 {
             return Err(Error::unavailable(
                 "another `mylock init` has been running for a minute; try again when it has ended",
             ));
         }
-        let mut catalog = Catalog::read(self).await?;
+        let catalog = Catalog::read(self).await?;
         let revision = self.installed_revision(&catalog).await?;
         // Programs install at every start, and the older of two must undo nothing.
         if revision.is_some_and(|revision| revision > REVISION) {
@@ -58,23 +58,46 @@ impl Session {
                 (false, true) => Replacing::InTwoSteps,
             },
         );
-        // The first revision's waiters keep the settings in use without a gap, so change them first.
-        if revision == Some(FIRST_REVISION) {
-            let waiting = ["mylock_v1_secure_look", "mylock_v1_wait"];
-            for procedure in INTERNAL.iter().filter(|it| waiting.contains(&it.name)) {
-                self.install_procedure(procedure, catalog.procedure(procedure), &mut online)
-                    .await?;
-            }
-            catalog = Catalog::read(self).await?;
+        if revision == Some(1) {
+            self.let_first_revision_wait_outside(&catalog, &mut online)
+                .await?;
         }
         self.install_tables(&catalog, &mut online).await?;
         // Before the procedures, so that an older program leaves an interrupted upgrade alone.
-        self.run(raise_revision()).await?;
+        if revision.is_some_and(|revision| revision < REVISION) {
+            self.run_each(&raise_revision()).await?;
+        }
         self.install_code(&catalog, plan, &mut online).await?;
         online.close().await;
-        self.run(plan.configure() + &raise_revision())
-            .await
-            .map(drop)
+        self.run(plan.configure()).await?;
+        if revision.is_none() {
+            self.run_each(&raise_revision()).await?;
+        }
+        Ok(())
+    }
+
+    /// Its clients wait inside a transaction that has read the settings, so several of them would
+    /// never leave a gap in which to add a column.
+    async fn let_first_revision_wait_outside(
+        &mut self,
+        catalog: &Catalog,
+        online: &mut Online<'_>,
+    ) -> Result<()> {
+        let (name, before, commit) = (
+            "mylock_v1_wait",
+            "IF v_bell IS NOT NULL",
+            "COMMIT AND CHAIN NO RELEASE;",
+        );
+        if catalog.procedure_names().any(|it| it == name)
+            && let Some((_, rest)) = self.procedure_text(name).await?.split_once("`(")
+            && !rest.contains(commit)
+        {
+            let rest = rest.replacen(before, &format!("{commit} {before}"), 1);
+            online
+                .replace(self, name, &format!("CREATE PROCEDURE {name}({rest}"))
+                .await?;
+        }
+        Ok(())
     }
 
     /// `None` until an installation has been finished.
@@ -120,15 +143,25 @@ impl Session {
         let mut missing = definitions::parts();
         missing.retain(|part| !catalog.has(&part.name));
         if !catalog.has_every_slot || missing.iter().any(|part| !part.name.contains('.')) {
-            self.run(TABLES).await?;
+            self.run_each(TABLES).await?;
         }
-        let columns = missing.iter().filter_map(|part| part.addable);
-        let columns: Vec<_> = columns
-            .map(|(_, column)| format!("ADD COLUMN {column}"))
-            .collect();
-        if catalog.has("mylock_settings") && !columns.is_empty() {
-            let alter = format!("ALTER TABLE mylock_settings {}", columns.join(", "));
-            online.change(self, "mylock_settings", &alter).await?;
+        let columns: Vec<_> = missing.iter().filter_map(|part| part.addable).collect();
+        for columns in columns
+            .chunk_by(|a, b| a[0] == b[0])
+            .filter(|it| catalog.has(it[0][0]))
+        {
+            let adds: Vec<_> = columns
+                .iter()
+                .map(|[.., it]| format!("ADD COLUMN {it}"))
+                .collect();
+            let table = columns[0][0];
+            online
+                .change(
+                    self,
+                    table,
+                    &format!("ALTER TABLE {table} {}", adds.join(", ")),
+                )
+                .await?;
         }
         Ok(())
     }
@@ -153,34 +186,20 @@ impl Session {
                     .await?
             }
         }
-        let is_wanted = |it: &&Procedure| plan.compat || catalog.is_ours(it) == Some(true);
-        for procedure in INTERNAL
-            .iter()
-            .chain(COMPAT.iter().filter(is_wanted))
-            .chain(PUBLIC)
-        {
-            let state = match catalog.procedure(procedure) {
-                State::Unreadable if is_upgrade && procedure.is_compat() => State::Changed,
-                state => state,
-            };
-            self.install_procedure(procedure, state, online).await?;
+        let is_wanted =
+            |it: &&Procedure| !it.is_compat() || plan.compat || catalog.is_ours(it) == Some(true);
+        for procedure in definitions::procedures().filter(is_wanted) {
+            match catalog.procedure(procedure) {
+                State::Missing => drop(self.run_unless(procedure.create(), ALREADY_THERE).await?),
+                State::Same => {}
+                State::Unreadable if !(is_upgrade && procedure.is_compat()) => {}
+                _ => {
+                    online
+                        .replace(self, procedure.name, &procedure.create())
+                        .await?
+                }
+            }
         }
         Ok(())
-    }
-
-    async fn install_procedure(
-        &mut self,
-        procedure: &Procedure,
-        state: State,
-        online: &mut Online<'_>,
-    ) -> Result<()> {
-        match state {
-            State::Missing => self
-                .run_unless(procedure.create(), ALREADY_THERE)
-                .await
-                .map(drop),
-            State::Changed => online.replace(self, procedure).await,
-            State::Same | State::Unreadable => Ok(()),
-        }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::definitions::{Procedure, SESSION};
+use super::definitions::SESSION;
 use super::{drop_procedure, sql};
 use crate::config::MySqlConfig;
 use crate::error::{Error, Result};
@@ -78,24 +78,23 @@ impl<'a> Online<'a> {
     }
 
     /// No caller may find the procedure missing: released clients take that as final.
-    pub async fn replace(&mut self, main: &mut Session, procedure: &Procedure) -> Result<()> {
-        let create = procedure.create();
+    pub async fn replace(&mut self, main: &mut Session, name: &str, create: &str) -> Result<()> {
         let statement = match self.replacing {
             Replacing::AtOnce => {
                 create.replacen("CREATE PROCEDURE", "CREATE OR REPLACE PROCEDURE", 1)
             }
-            Replacing::InTwoSteps => drop_procedure(procedure.name) + &create,
+            Replacing::InTwoSteps => drop_procedure(name) + create,
             Replacing::ByQueueing => {
                 let mut workers = [self.worker(main).await?, self.worker(main).await?];
                 let swap = async |main: &mut Session, patience| {
-                    swap(main, &mut workers, procedure.name, &create, patience).await
+                    swap(main, &mut workers, name, create, patience).await
                 };
-                retry(main, procedure.name, swap).await?;
+                retry(main, name, swap).await?;
                 self.workers.extend(workers);
                 return Ok(());
             }
         };
-        self.change(main, procedure.name, &statement).await
+        self.change(main, name, &statement).await
     }
 
     pub async fn close(self) {
@@ -109,9 +108,8 @@ impl<'a> Online<'a> {
             return Ok(worker);
         }
         let mut session = Session::open(self.config, main.host).await?;
-        let row = session
-            .one(format!("{SESSION}{}", sql("connection_id")))
-            .await?;
+        session.run_each(SESSION).await?;
+        let row = session.one(sql("connection_id")).await?;
         Ok((session, number(&row, 0)?))
     }
 }

@@ -1,6 +1,6 @@
 //! The same steps as scripts for the `mysql` client, for a DBA to review and run.
 
-use super::definitions::{self, COMPAT, INTERNAL, PUBLIC, Procedure, SESSION, TABLES};
+use super::definitions::{self, COMPAT, PUBLIC, Procedure, SESSION, TABLES};
 use super::{Plan, REVISION, drop_procedure, quote_identifier, raise_revision, sql};
 use crate::store::SCHEMA_VERSION;
 
@@ -8,7 +8,7 @@ const GRANTS: &str = include_str!("../../../../sql/mysql/grants.sql");
 
 impl Plan {
     pub fn script(&self) -> String {
-        let own = || INTERNAL.iter().chain(PUBLIC);
+        let own = || definitions::internal().chain(PUBLIC);
         let list = |text: fn(&Procedure) -> String| {
             let quoted: Vec<_> = own().map(|it| format!("'{}'", text(it))).collect();
             quoted.join(", ")
@@ -25,8 +25,10 @@ impl Plan {
             TABLES.to_owned(),
         ];
         steps.extend(definitions::parts().iter().filter_map(|part| {
-            let (name, definition) = part.addable?;
-            let add = sql("script_add_column").replace("{name}", name);
+            let [table, name, definition] = part.addable?;
+            let add = sql("script_add_column")
+                .replace("{table}", table)
+                .replace("{name}", name);
             Some(run_chosen(
                 &add.replace("{definition}", &definition.replace('\'', "''")),
             ))
@@ -74,7 +76,7 @@ fn create_all<'a>(procedures: impl Iterator<Item = &'a Procedure>) -> String {
 
 /// It leaves the [`COMPAT`] pair, since a script cannot tell whose they are.
 pub(crate) fn uninstall_script() -> String {
-    let procedures = PUBLIC.iter().chain(INTERNAL);
+    let procedures = PUBLIC.iter().chain(definitions::internal());
     let drops: String = procedures.map(|it| drop_procedure(it.name)).collect();
     format!("{}\n{drops}", sql("drop_tables"))
 }

@@ -1,7 +1,7 @@
 //! Removes the schema.
 
 use super::catalog::Catalog;
-use super::definitions::{COMPAT, INTERNAL_PREFIX, LOCK_TABLES, PUBLIC, SESSION};
+use super::definitions::{COMPAT, INTERNAL_PREFIXES, LOCK_TABLES, PUBLIC, SESSION};
 use super::{drop_procedure, quote_identifier, sql};
 use crate::error::Result;
 use crate::store::mysql::Session;
@@ -12,7 +12,7 @@ impl Session {
     /// Removes whatever part of the schema is there, unless it has claims.
     pub async fn uninstall(&mut self) -> Result<()> {
         self.require_usable()?;
-        self.run(SESSION).await?;
+        self.run_each(SESSION).await?;
         let catalog = Catalog::read(self).await?;
         if catalog.has("mylock_counter") && LOCK_TABLES.iter().all(|table| catalog.has(table)) {
             // What has merely expired is no reason to refuse. A schema that is not whole cannot sweep.
@@ -24,12 +24,12 @@ impl Session {
                 self.refuse_if_claimed().await?;
             }
         }
-        self.run(sql("drop_tables")).await?;
+        self.run_each(sql("drop_tables")).await?;
         let compat = COMPAT.iter().filter(|it| catalog.is_ours(it) == Some(true));
         // By prefix, so that those of earlier releases go too.
         let internal = catalog
             .procedure_names()
-            .filter(|name| name.starts_with(INTERNAL_PREFIX));
+            .filter(|name| INTERNAL_PREFIXES.iter().any(|it| name.starts_with(it)));
         let names = PUBLIC
             .iter()
             .chain(compat)
@@ -38,7 +38,7 @@ impl Session {
         let drops: String = names
             .map(|name| drop_procedure(&quote_identifier(name)))
             .collect();
-        self.run(drops).await.map(drop)
+        self.run_each(&drops).await.map(drop)
     }
 
     async fn refuse_if_claimed(&mut self) -> Result<()> {

@@ -1,0 +1,43 @@
+-- Draws a token and adds a claim to a lease that the caller has locked. A try adds it only if it is
+-- granted. o_row is the claim's row of a reply.
+CREATE PROCEDURE mylock_internal_join(
+  p_lease BIGINT, p_claim BIGINT, p_name VARBINARY(512), p_limit BIGINT, p_try BOOLEAN,
+  p_owner VARBINARY(1024), p_value VARBINARY(4096),
+  -- Whether the caller goes on to report an earlier claim on the name, which covers this one.
+  p_covered BOOLEAN,
+  p_lowest BIGINT, p_barrier BIGINT,
+  OUT o_token BIGINT, OUT o_row VARCHAR(200) CHARACTER SET ascii)
+SQL SECURITY INVOKER
+body: BEGIN
+  DECLARE v_last, v_from, v_now, v_place, v_room, v_first, v_unused BIGINT;
+  DECLARE v_granted BOOLEAN;
+  SELECT last_ticket, IF(name = p_name AND empty_to >= p_lowest, empty_to, 0) INTO v_last, v_from
+  FROM mylock_counter WHERE slot = CRC32(p_name) % 16384 FOR UPDATE;
+  IF v_last IS NULL THEN
+    CALL mylock_internal_fail(78, 'mylock_counter has lost rows; run `mylock init` to restore them');
+  END IF;
+  SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), o_token = GREATEST(v_last + 1, v_now, p_lowest + 1);
+
+  IF p_try OR NOT p_covered THEN
+    CALL mylock_internal_look(p_name, v_from, o_token, p_limit, p_barrier, v_granted, v_place, v_room, v_first, v_unused, v_unused);
+    IF p_try AND NOT v_granted THEN
+      IF p_barrier IS NULL THEN
+        CALL mylock_internal_clear(p_name, v_from, o_token, TRUE, v_granted);
+      END IF;
+      IF v_granted THEN
+        CALL mylock_internal_look(p_name, v_from, o_token, p_limit, NULL, v_granted, v_place, v_room, v_first, v_unused, v_unused);
+      END IF;
+      IF NOT v_granted THEN
+        SET o_token = NULL, o_row = JSON_ARRAY(p_claim, IF(p_barrier IS NULL, 'busy', 'paused'));
+        LEAVE body;
+      END IF;
+    END IF;
+  END IF;
+  -- During a pause, a dump that is being loaded can still bring claims back.
+  UPDATE mylock_counter
+  SET last_ticket = o_token, name = p_name, empty_to = IF(p_barrier IS NULL, COALESCE(v_first - 1, v_from), 0)
+  WHERE slot = CRC32(p_name) % 16384;
+  INSERT INTO mylock_claim (name, ticket, lease_id, claim_id, max_holders, since, owner, value)
+  VALUES (p_name, o_token, p_lease, p_claim, NULLIF(p_limit, -1), v_now, p_owner, p_value);
+  SET o_row = JSON_ARRAY(p_claim, IF(v_granted, 'held', IF(p_barrier IS NULL, 'waiting', 'paused')), o_token, v_last, v_place, v_room);
+END

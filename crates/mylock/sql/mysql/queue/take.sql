@@ -1,0 +1,49 @@
+-- Takes an exclusive lock for an SQL caller, waiting until p_deadline. o_token is NULL if busy.
+CREATE PROCEDURE mylock_internal_take(
+  p_name VARBINARY(512), p_holder VARCHAR(255) CHARACTER SET utf8mb4,
+  p_kind VARCHAR(16) CHARACTER SET ascii, p_ttl BIGINT, p_deadline BIGINT,
+  OUT o_token BIGINT)
+SQL SECURITY INVOKER
+BEGIN
+  DECLARE v_lease, v_token, v_now BIGINT;
+  DECLARE v_ahead, v_was_ahead BIGINT DEFAULT 1;
+  -- How long each place took when the queue last moved.
+  DECLARE v_pace BIGINT DEFAULT 0;
+  DECLARE v_moved_at BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+  DECLARE v_state VARCHAR(16) CHARACTER SET ascii DEFAULT 'waiting';
+  DECLARE v_conflicts, v_killed INT DEFAULT 0;
+  DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
+  -- Before the lock is taken, so that this uses up none of its time.
+  CALL mylock_internal_tidy();
+
+  WHILE v_state = 'waiting' DO
+    SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+    BEGIN
+      DECLARE EXIT HANDLER FOR 1213, 1205 BEGIN ROLLBACK AND NO CHAIN NO RELEASE; SET v_conflicts = v_conflicts + 1; END;
+      CALL mylock_internal_take_step(p_name, p_holder, p_kind, p_ttl, v_now >= p_deadline, v_lease, v_token, v_ahead, v_state);
+      SET v_conflicts = 0;
+    END;
+    IF v_conflicts > 20 THEN
+      CALL mylock_internal_fail(69, 'the lock tables are blocked by another transaction; try again');
+    ELSEIF v_state = 'waiting' THEN
+      IF v_ahead <> v_was_ahead THEN
+        SET v_pace = GREATEST(0, (v_now - v_moved_at) DIV (v_was_ahead - v_ahead)),
+          v_was_ahead = v_ahead, v_moved_at = v_now;
+      END IF;
+      -- Sleep for about half the way to the head: needless looks slow the holder down on a busy
+      -- server. DO SLEEP would survive KILL QUERY.
+      SET v_killed = SLEEP(GREATEST(0, LEAST(p_deadline - v_now, 40000 * GREATEST(v_ahead, 1), 250000,
+        1000 * v_ahead + (v_ahead - 1) * v_pace DIV 2 + v_ahead * (v_now - v_moved_at) DIV 4)) / 1e6);
+      IF v_killed THEN
+        CALL mylock_internal_fail(69, 'the wait was interrupted');
+      END IF;
+    END IF;
+  END WHILE;
+
+  IF v_state = 'paused' THEN
+    CALL mylock_internal_fail(69, 'no lock is granted during the pause after a failover, crash or restore; try again when it is over');
+  ELSEIF v_state = 'broken' THEN
+    CALL mylock_internal_fail(76, 'the claim was broken while it waited');
+  END IF;
+  SET o_token = IF(v_state = 'granted', v_token, NULL);
+END

@@ -1,0 +1,150 @@
+//! How long a client that only waits may be without a connection.
+
+use std::time::Duration;
+
+use super::pace::{NEAR, SLOWEST};
+use super::rule::{Front, Limit};
+use super::{Name, Time, Token};
+
+/// A shorter absence is not worth a login.
+const SHORTEST: Duration = Duration::from_millis(500);
+/// The most for each turn ahead. Less would start a queue sooner after a standstill, but a login
+/// costs the server some 10 ms of work.
+const PER_TURN: Duration = Duration::from_millis(100);
+const PER_TURN_UNDER_LOAD: Duration = Duration::from_millis(250);
+/// How late a waiter near the head can be, on a crowded server.
+const LONGEST_IF_NEAR: Duration = Duration::from_secs(5);
+/// Far back, an absence is stretched to what this many logins take. So a
+/// crowd eases off when it slows the server down, before logins time out and their work is wasted.
+const LOGINS_PER_ABSENCE: u32 = 20;
+/// How fast a queue moved before a standstill of this length says nothing of how it will after.
+const STANDSTILL: Duration = Duration::from_secs(2);
+
+/// What a waiter has seen of its queue.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Progress {
+    pub token: Token,
+    pub front: Front,
+    pub polled_at: Time,
+    moved_at: Time,
+    /// When the rate began to be measured, and how many turns were left then.
+    start: (Time, u64),
+}
+
+impl Progress {
+    /// Adds a poll for the waiter `token` to what was known.
+    pub fn after(known: Option<Self>, token: Token, front: Front, now: Time) -> Self {
+        let fresh = Self {
+            token,
+            front,
+            polled_at: now,
+            moved_at: now,
+            start: (now, front.turns()),
+        };
+        match known.filter(|known| known.token == token) {
+            Some(known) if known.front == front => Self {
+                polled_at: now,
+                ..known
+            },
+            Some(known) if known.polled_at < known.moved_at + STANDSTILL => Self {
+                start: known.start,
+                ..fresh
+            },
+            _ => fresh,
+        }
+    }
+
+    /// For how long the queue was seen not to move.
+    pub fn still(&self) -> Duration {
+        self.polled_at.saturating_sub(self.moved_at)
+    }
+}
+
+/// Where the first of a client's waiters on one name stands.
+#[derive(Debug)]
+pub(crate) struct Standing {
+    pub name: Name,
+    pub(super) progress: Progress,
+}
+
+/// One of the first claims of a queue.
+pub(crate) struct Ahead {
+    pub limit: Limit,
+    /// Negative once it has expired.
+    pub micros_left: i64,
+}
+
+impl Standing {
+    pub fn token(&self) -> Token {
+        self.progress.token
+    }
+
+    /// Whether [`absence`](Self::absence) might allow one.
+    pub fn may_leave(&self, crowded: bool) -> bool {
+        self.if_far().is_some() || crowded && self.if_crowded().is_some()
+    }
+
+    /// How many of the queue's first claims [`absence`](Self::absence) needs.
+    pub fn claims_to_read(&self) -> u32 {
+        self.progress.front.room.get().unwrap_or(0).max(NEAR as u32)
+    }
+
+    /// It ends in time to clear what has expired, if that could be all that is left ahead (G6).
+    pub fn absence(&self, ahead: &[Ahead], crowded: bool, login: Duration) -> Option<Duration> {
+        // A claim that has outlived its expiry by this much is pinned, and ends at no set time.
+        let clear_in = ahead.iter().filter_map(|claim| {
+            let micros = claim.micros_left.saturating_add(SLOWEST.as_micros() as i64);
+            micros.try_into().ok().map(Duration::from_micros)
+        });
+        // Readers and permits can all leave, or be granted, at once.
+        let is_far =
+            ahead.len() as u64 >= NEAR && ahead.iter().all(|claim| claim.limit == Limit::EXCLUSIVE);
+        let (absence, clear_in) = match self.if_far() {
+            Some(absence) if is_far => {
+                let longest =
+                    PER_TURN_UNDER_LOAD.saturating_mul(small(self.progress.front.turns()));
+                let eased = login.saturating_mul(LOGINS_PER_ABSENCE).min(longest);
+                (absence.max(eased), clear_in.max())
+            }
+            _ if crowded && !ahead.is_empty() => (self.if_crowded()?, clear_in.min()),
+            _ => return None,
+        };
+        Some(absence.min(clear_in.unwrap_or(Duration::MAX)))
+    }
+
+    fn if_far(&self) -> Option<Duration> {
+        let is_far = self.progress.front.turns() >= NEAR;
+        Some(self.by_turns(PER_TURN)).filter(|absence| is_far && *absence >= SHORTEST)
+    }
+
+    /// Half of a standstill, so that the stalls which absent waiters cause each other die down.
+    fn if_crowded(&self) -> Option<Duration> {
+        let absence = self
+            .by_turns(PER_TURN_UNDER_LOAD)
+            .max(self.progress.still() / 2);
+        Some(absence.min(LONGEST_IF_NEAR)).filter(|absence| *absence >= SHORTEST)
+    }
+
+    /// Until half of the way should be done, once the wait has been long enough to tell.
+    fn by_turns(&self, most_per_turn: Duration) -> Duration {
+        let Progress {
+            front,
+            polled_at,
+            start,
+            ..
+        } = self.progress;
+        let waited = polled_at.saturating_sub(start.0);
+        if waited < SHORTEST {
+            return Duration::ZERO;
+        }
+        let per_turn = waited / small(start.1.saturating_sub(front.turns())).saturating_add(1);
+        (per_turn / 2)
+            .min(most_per_turn)
+            .saturating_mul(small(front.turns().saturating_sub(1)))
+            .min(waited.saturating_mul(4))
+    }
+}
+
+fn small(number: u64) -> u32 {
+    number.try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,169 @@
+//! What callers ask of the engine, and what becomes of that as time passes.
+
+use std::time::Duration;
+
+use super::state::Engine;
+use crate::error::{Error, Loss};
+use crate::proto::requests::Phase;
+use crate::proto::rule::Limit;
+use crate::proto::{Event, Keep, PATIENCE, Request, RequestId, Step, Time, Wait};
+
+/// How long a wait that has ended waits for the server's last word.
+const LAST_WORD: Duration = Duration::from_secs(2);
+/// A dropped transaction is rolled back in the background. One that takes longer counts as open.
+const TIME_TO_END: Duration = Duration::from_millis(1500);
+
+impl Engine {
+    pub fn request(&mut self, id: RequestId, request: Request, wait: Wait, now: Time) {
+        if self.closed {
+            return self.tell(Event::Decided(id, Err(Error::closed())));
+        }
+        self.requests.add(id, request, wait);
+        match wait {
+            Wait::Never => self.requests.set_timer(id, Some(now + PATIENCE)),
+            Wait::Until(deadline) => self.requests.set_timer(id, Some(deadline)),
+            Wait::Forever => {}
+        }
+    }
+
+    /// Releases a granted request, or withdraws any other. `had` is whether its caller ever had the lock.
+    pub fn release(&mut self, id: RequestId, awaited: bool, had: bool, now: Time) {
+        self.closing.let_go(id, had);
+        let Some(entry) = self.requests.in_phase(id, Phase::Held) else {
+            if awaited {
+                self.tell(Event::Released(id, Err(Error::lost(Loss::Expired))));
+            }
+            return self.leave(id, false);
+        };
+        // Only an exclusive holder knows that nobody else is left ahead.
+        let hands_off = self.handoff
+            && entry.request.limit == Limit::EXCLUSIVE
+            && !(entry.may_stay || entry.broken);
+        self.leave(id, awaited);
+        if awaited {
+            self.requests.set_timer(id, Some(now + PATIENCE));
+        }
+        if hands_off {
+            for target in self.requests.targets(id) {
+                let lease = self.lease.as_ref();
+                if let Some(next) =
+                    lease.and_then(|it| it.queues.next_waiter(&target.name, target.token))
+                {
+                    self.grant(&target.name, next);
+                }
+            }
+            self.deliver(now);
+        }
+    }
+
+    /// A granted request is about to be fenced. [`Step::Settled`] says when it can be.
+    pub fn fence(&mut self, id: RequestId, now: Time) {
+        if let Some(entry) = self.requests.entries.get_mut(&id) {
+            entry.may_stay = true;
+        }
+        self.steps.push((id, Step::Settled, Time::MAX));
+        self.finish_steps(now);
+    }
+
+    /// The transaction that fenced `id` has ended, or is about to. [`Step::Unpinned`] follows.
+    pub fn unpin(&mut self, id: RequestId, now: Time) {
+        self.steps.push((id, Step::Unpinned, now + TIME_TO_END));
+        if let Some(lease) = &mut self.lease {
+            lease.unsent.retry_at = now;
+        }
+    }
+
+    /// Raises a granted request's minimum hold. [`Step::Kept`] follows, unless it is lost first.
+    pub fn keep(&mut self, id: RequestId, hold: Duration, now: Time) {
+        let targets = self.requests.targets(id);
+        if let Some((entry, lease)) = self
+            .requests
+            .in_phase(id, Phase::Held)
+            .zip(self.lease.as_mut())
+        {
+            (entry.may_stay, entry.outstanding) = (true, entry.outstanding + targets.len());
+            let keeps = targets
+                .into_iter()
+                .map(|it| (it, Some(Keep::AtLeast(hold))));
+            lease.unsent.now.extend(keeps);
+        }
+        self.steps.push((id, Step::Kept, Time::MAX));
+        self.finish_steps(now);
+    }
+
+    /// Ends every grant and request. The calls that remain close the client's leases.
+    pub fn close(&mut self) {
+        self.closed = true;
+        self.fail_requests(&Error::closed());
+        self.end_lease(Loss::Closed, &Error::closed());
+        self.closing.hurry();
+    }
+
+    /// Trust has run out. The lease is dead for good, whatever replies come later (G2).
+    pub fn distrust(&mut self) {
+        self.end_lease(Loss::Expired, &self.outage());
+    }
+
+    /// The store has lost the lease.
+    pub fn forget_lease(&mut self) {
+        self.end_lease(Loss::Forgotten, &Error::lost(Loss::Forgotten));
+        self.closing.lapsed = None;
+    }
+
+    /// Lets time pass.
+    pub fn tick(&mut self, now: Time) {
+        match self.lease_in_use() {
+            Some(lease) if now >= lease.term.trusted_until => self.distrust(),
+            Some(_) => {}
+            // Nothing rests on it, so it is not worth a write.
+            None => {
+                let lapsed = self.lease.take_if(|it| now >= it.term.stale_at());
+                self.closing.lapsed = lapsed.map(|it| it.id).or(self.closing.lapsed);
+            }
+        }
+        while let Some((_, id)) = self.requests.next_timer().filter(|(at, _)| *at <= now) {
+            self.requests.set_timer(id, None);
+            self.time_out(id, now);
+        }
+        self.finish_steps(now);
+    }
+
+    fn time_out(&mut self, id: RequestId, now: Time) {
+        let outage = self.outage();
+        let Some(entry) = self.requests.entries.get_mut(&id) else {
+            return;
+        };
+        let is_served = self.calls.served_at.is_some_and(|at| now < at + LAST_WORD);
+        match (entry.phase, entry.wait) {
+            (Phase::Leaving { .. }, _) => {
+                entry.phase = Phase::Leaving { awaited: 0 };
+                self.tell(Event::Released(id, Err(outage)));
+            }
+            // Only the server can say "busy" (G8). One failure may be just a stale connection.
+            (phase, Wait::Until(_)) if !entry.overdue && self.calls.failures < 2 => {
+                entry.overdue = true;
+                let patience = if phase == Phase::Waiting { LAST_WORD } else { PATIENCE };
+                self.requests.set_timer(id, Some(now + patience));
+                self.seek_verdict(id, now);
+            }
+            // A backlog is no outage.
+            (Phase::Unsent | Phase::Sent, _) if is_served && self.calls.failures == 0 => {
+                self.requests.set_timer(id, Some(now + LAST_WORD));
+            }
+            // Taking that back needs the database, and the caller may end before it is there again.
+            (Phase::Keeping, _) => self.turn_down(id, Err(Error::unavailable(format!(
+                "{outage}. The lock may have been taken all the same: `mylock show` tells, and `mylock break --now` removes it"
+            )))),
+            _ => self.turn_down(id, Err(outage)),
+        }
+    }
+
+    /// A request's wait is over: the next poll of its queues decides it.
+    pub(super) fn seek_verdict(&mut self, id: RequestId, now: Time) {
+        let Some(lease) = &mut self.lease else { return };
+        lease.offline_until = Time::ZERO;
+        for target in self.requests.targets(id) {
+            lease.queues.seek_verdict(id, &target, now);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! One connection to either store.
+
+use std::time::Duration;
+
+use super::{Amendment, Row, Selection, mysql, sqlite};
+use crate::config::Config;
+use crate::error::Result;
+use crate::proto::call::{Call, Reply};
+use crate::proto::{Name, Token};
+
+/// One connection to an installation that takes writes.
+pub(crate) enum Store {
+    MySql(mysql::Server),
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlite::File),
+}
+
+macro_rules! on_either {
+    ($store:expr, $inner:ident => $body:expr) => {
+        match $store {
+            Store::MySql($inner) => $body,
+            #[cfg(feature = "sqlite")]
+            Store::Sqlite($inner) => $body,
+        }
+    };
+}
+
+impl Store {
+    /// Connects, to `installation` if one is given.
+    pub async fn connect(
+        config: &Config,
+        installation: Option<&str>,
+        timeout: Duration,
+    ) -> Result<Self> {
+        match config {
+            Config::MySql(config) => mysql::find_writer(config, installation, timeout)
+                .await
+                .map(Self::MySql),
+            #[cfg(feature = "sqlite")]
+            Config::Sqlite(path) => sqlite::File::open(path.as_deref()).await.map(Self::Sqlite),
+            #[cfg(not(feature = "sqlite"))]
+            Config::Sqlite(_) => Err(sqlite::absent()),
+        }
+    }
+
+    pub fn as_mysql(&mut self) -> Option<&mut mysql::Server> {
+        match self {
+            Self::MySql(server) => Some(server),
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(_) => None,
+        }
+    }
+
+    /// Whether the embedded store's files have been deleted or replaced.
+    pub fn is_replaced(&self) -> bool {
+        match self {
+            Self::MySql(_) => false,
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(file) => file.is_replaced(),
+        }
+    }
+
+    pub fn max_ttl(&self) -> Duration {
+        on_either!(self, store => store.max_ttl())
+    }
+
+    /// `seen` is the last token that this client was given, with its name.
+    pub async fn call(
+        &mut self,
+        call: &Call,
+        holder: &str,
+        ttl: Duration,
+        seen: Option<&(Name, Token)>,
+    ) -> Result<Reply> {
+        match (call, self) {
+            (Call::Sync(batch), this) => on_either!(this, store => store.sync(batch).await),
+            (Call::Close(lease), this) => {
+                on_either!(this, store => store.close_lease(*lease).await)
+            }
+            (Call::Open, Self::MySql(server)) => server.open(holder, ttl, seen).await,
+            (Call::Show, Self::MySql(server)) => server.open(holder, Duration::ZERO, seen).await,
+            (Call::Ping, Self::MySql(server)) => server
+                .session
+                .ping()
+                .await
+                .map(|()| Reply::Done { more: false }),
+            #[cfg(feature = "sqlite")]
+            (Call::Open, Self::Sqlite(file)) => file.open_lease(holder, ttl).await,
+            #[cfg(feature = "sqlite")]
+            (Call::Show | Call::Ping, Self::Sqlite(_)) => Ok(Reply::Done { more: false }),
+        }
+    }
+
+    /// Whether the claim was there, and in a state that allows the change.
+    pub async fn amend(&mut self, name: &Name, token: Token, amendment: Amendment) -> Result<bool> {
+        on_either!(self, store => store.amend(name, token, amendment).await)
+    }
+
+    /// One snapshot, by name and then by token.
+    pub async fn list(&mut self, selection: &Selection) -> Result<Vec<Row>> {
+        on_either!(self, store => store.list(selection).await)
+    }
+
+    /// Clears some of what has expired: how many claims, and whether there may be more.
+    pub async fn sweep(&mut self) -> Result<(u64, bool)> {
+        on_either!(self, store => store.sweep().await)
+    }
+
+    pub async fn close(self) {
+        on_either!(self, store => store.close().await);
+    }
+}
