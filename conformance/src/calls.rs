@@ -1,21 +1,31 @@
 //! Tells a client's calls apart by their text, for the proxy's traps.
 
 pub fn open(sql: &str) -> bool {
-    plain(sql).contains("mylock_v1_open(")
+    plain(sql).contains("mylock_open(")
 }
 
-/// A call that renews the lease, with or without ops.
-pub fn renewal(sql: &str) -> bool {
+pub fn close(sql: &str) -> bool {
+    plain(sql).contains("mylock_close(")
+}
+
+/// A `mylock_sync` with a `seq`: any but a bare poll.
+pub fn numbered(sql: &str) -> bool {
     let sql = plain(sql);
-    sql.contains("mylock_v1_call(") || sql.contains("mylock_v1_quick(")
+    let arguments = sql.split_once("mylock_sync(").map(|(_, rest)| rest);
+    let seq = arguments.and_then(|arguments| arguments.split(',').nth(1));
+    seq.is_some_and(|seq| seq != "null")
 }
 
 pub fn join(sql: &str) -> bool {
-    renewal(sql)
+    has_op(sql, "join")
 }
 
 pub fn leave(sql: &str) -> bool {
-    renewal(sql)
+    has_op(sql, "leave")
+}
+
+pub fn keep(sql: &str) -> bool {
+    has_op(sql, "keep")
 }
 
 /// Any call of a mylock procedure.
@@ -24,8 +34,26 @@ pub fn any(sql: &str) -> bool {
     sql.starts_with("call") && sql.contains("mylock_")
 }
 
+/// A statement that reads mylock's tables, and not through a procedure.
+pub fn bare_read(sql: &str) -> bool {
+    let sql = plain(sql);
+    sql.starts_with("select") && (sql.contains("frommylock_") || sql.contains(".mylock_"))
+}
+
+/// Several statements in one string. No argument in a scenario has a semicolon.
+pub fn several(sql: &str) -> bool {
+    plain(sql).trim_end_matches(';').contains(';')
+}
+
+fn has_op(sql: &str, op: &str) -> bool {
+    numbered(sql) && plain(sql).contains(&format!("{op}:[{{"))
+}
+
 /// Without the spacing, case and quoting in which drivers differ.
 fn plain(sql: &str) -> String {
     let matters = |c: &char| !c.is_whitespace() && !"`'\"\\".contains(*c);
-    sql.to_lowercase().chars().filter(matters).collect()
+    sql.chars()
+        .filter(matters)
+        .collect::<String>()
+        .to_lowercase()
 }

@@ -2,7 +2,7 @@
 //! `README.md` specifies that protocol.
 
 pub mod adapter;
-mod calls;
+pub mod calls;
 mod case;
 mod client;
 mod face;

@@ -48,7 +48,7 @@ async fn g2_a_slow_reply_to_a_renewal_adds_no_trust(case: &Case) {
     let ((holder, proxy), next) = tokio::join!(case.proxied(ttl), case.client(LONG_TTL));
     let old = holder.lock().await;
     let waiter = case.enqueue(&next).await;
-    proxy.stall_replies_from(calls::renewal).caught().await;
+    proxy.stall_replies_from(calls::numbered).caught().await;
     sleep(ttl / 5).await;
     proxy.stall(Direction::ToServer);
     proxy.resume(Direction::ToClient);
@@ -93,7 +93,7 @@ async fn g2_a_holder_that_is_cut_off_reports_loss_before_the_next_is_granted(cas
 async fn g2_a_late_renewal_revives_nothing(case: &Case) {
     let (holder, proxy) = case.proxied(SHORT_TTL).await;
     let old = holder.lock().await;
-    proxy.stall_replies_from(calls::renewal).caught().await;
+    proxy.stall_replies_from(calls::numbered).caught().await;
     until_lost(&old).await;
 
     proxy.heal();

@@ -2,10 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use mylock::{ClaimKind, ClaimState};
+use mylock::{Claim, ClaimKind, ClaimState};
+use mylock_testkit::eventually;
 use tokio::time::sleep;
 
 use crate::adapter::Wait;
+use crate::calls;
 use crate::case::Case;
 use crate::client::Expect;
 use crate::scenario::{MUTEX, Plan, scenarios};
@@ -20,6 +22,8 @@ scenarios! {
     a_minimum_hold_counts_from_the_grant_and_then_ends: MIN_HOLD,
     a_minimum_hold_outlives_the_release_and_the_client: MIN_HOLD,
     g7_a_cancelled_waiter_keeps_no_minimum_hold: MIN_HOLD,
+    g7_a_late_copy_of_a_cancelled_minimum_hold_leaves_no_lock: MIN_HOLD.on_servers(),
+    g7_a_minimum_hold_that_is_cancelled_before_its_reply_is_undone: MIN_HOLD.on_servers(),
 }
 
 async fn g6_a_minimum_hold_outlives_a_killed_holder_and_then_ends(case: &Case) {
@@ -75,4 +79,33 @@ async fn g7_a_cancelled_waiter_keeps_no_minimum_hold(case: &Case) {
     let spec = second.spec().min_hold(DAY);
     drop(case.enqueue_as(&second, &spec, Wait::Forever).await);
     assert_eq!(case.until_queue_is(1).await, [blocker.token()]);
+}
+
+async fn g7_a_late_copy_of_a_cancelled_minimum_hold_leaves_no_lock(case: &Case) {
+    let (client, proxy) = case.proxied(LONG_TTL).await;
+    let mut trap = proxy.hold(calls::keep);
+    let request = client.request(&client.spec().min_hold(DAY), Wait::Forever);
+    trap.caught().await;
+    assert!(request.is_waiting(), "granted before its minimum hold");
+    request.cancel().await;
+    proxy.cut();
+    case.until_queue_is(0).await;
+
+    assert!(!trap.deliver().await.is_empty());
+    assert!(case.queue().await.is_empty());
+    assert!(!client.is_refused().await);
+}
+
+async fn g7_a_minimum_hold_that_is_cancelled_before_its_reply_is_undone(case: &Case) {
+    let (client, proxy) = case.proxied(LONG_TTL).await;
+    proxy.stall_replies_from(calls::keep);
+    let request = client.request(&client.spec().min_hold(DAY), Wait::Forever);
+    let is_kept = |claim: &Claim| claim.expires_in > Some(LONG_TTL);
+    eventually("the hold is set", async || {
+        case.queue().await.iter().any(is_kept)
+    })
+    .await;
+    request.cancel().await;
+    proxy.heal();
+    case.until_queue_is(0).await;
 }

@@ -1,8 +1,11 @@
 //! A client rides out connections that die, and outages that end.
 
+use std::time::Instant;
+
 use tokio::time::sleep;
 
 use crate::adapter::Wait;
+use crate::calls;
 use crate::case::Case;
 use crate::client::{Expect, assert_error, until_lost};
 use crate::scenario::{MUTEX, ONE_AND_SEVERAL, scenarios};
@@ -13,6 +16,7 @@ scenarios! {
     g7_a_guard_dropped_during_an_outage_is_released_after_it: MUTEX.on_servers(),
     a_cut_connection_costs_neither_the_lock_nor_a_place: MUTEX.on_servers(),
     a_waiter_whose_lease_ran_out_queues_again: ONE_AND_SEVERAL.on_servers(),
+    a_batch_that_keeps_failing_costs_no_lock: MUTEX.on_servers(),
 }
 
 async fn a_connection_that_falls_silent_is_replaced_within_the_ttl(case: &Case) {
@@ -64,4 +68,19 @@ async fn a_waiter_whose_lease_ran_out_queues_again(case: &Case) {
     assert!(held.token() > first_place);
     assert_eq!(case.tokens().await, [held.token()]);
     held.release().await.unwrap();
+}
+
+async fn a_batch_that_keeps_failing_costs_no_lock(case: &Case) {
+    let ttl = 2 * SHORT_TTL;
+    let (client, proxy) = case.proxied(ttl).await;
+    let bystander = client.take(&client.spec_of("other")).await;
+    let until = Instant::now() + ttl;
+    // More traps than a client can spring, if it pauses between its attempts.
+    for _ in 0..1000 {
+        proxy.lose_reply_to(move |sql: &str| Instant::now() < until && calls::join(sql));
+    }
+    let held = client.lock().await;
+    assert!(Instant::now() >= until);
+    bystander.check().await.unwrap();
+    assert_eq!(case.tokens().await, [held.token()]);
 }

@@ -74,7 +74,7 @@ async fn late_copies_of_old_calls_change_nothing(case: &Case) {
     for _ in 0..2 {
         client.lock().await.release().await.unwrap();
     }
-    let old_calls = proxy.requests(calls::renewal);
+    let old_calls = proxy.requests(calls::numbered);
     assert!(old_calls.len() >= 4);
     let held = client.lock().await;
 

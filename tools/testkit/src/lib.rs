@@ -22,7 +22,7 @@
 //!     let db = Database::new(store).await;
 //!     let proxy = db.proxy();
 //!     let for_the_client = db.url_via(&proxy);
-//!     let mut trap = proxy.lose_reply_to("CALL mylock_v1_call");
+//!     let mut trap = proxy.lose_reply_to("CALL mylock_sync");
 //!     // The client sends its call here.
 //!     let request = trap.caught().await;
 //!     db.execute(&request.sql).await; // a late copy, on another connection

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # A restart without durability is recorded, but starts no pause.
-replace crates/mylock/sql/mysql/v1/record.sql \
+replace crates/mylock/sql/mysql/server/record.sql \
     "WHEN 'restarted' THEN" \
     "WHEN 'never' THEN"
 hunt --expect G1,G2 --only lossy-crash lossy-mariadb:0:2

@@ -16,6 +16,11 @@ pub(super) fn packet_length([low, middle, high, _]: [u8; HEADER]) -> usize {
     HEADER + u32::from_le_bytes([low, middle, high, 0]) as usize
 }
 
+pub(super) fn query(sql: &str) -> Vec<u8> {
+    let length = u32::try_from(sql.len() + 1).expect("a short statement");
+    [&length.to_le_bytes()[..], &[QUERY], sql.as_bytes()].concat()
+}
+
 /// Cuts a stream into the pieces that are forwarded as one.
 pub(super) struct Splitter {
     buffer: Vec<u8>,

@@ -90,13 +90,19 @@ impl Trap {
     /// Sends the held request on its own connection, and waits until the server has run it.
     ///
     /// Returns the raw reply, which no client gets. It is empty if the server had hung up.
-    pub async fn deliver(mut self) -> Vec<u8> {
-        let (server, packet) = self
-            .catch()
-            .await
-            .held
-            .take()
-            .expect("a trap made by hold()");
+    pub async fn deliver(self) -> Vec<u8> {
+        self.send(None).await
+    }
+
+    /// As [`Self::deliver`], with `sql` in place of the request: a look inside a client's session.
+    pub async fn deliver_instead(self, sql: &str) -> Vec<u8> {
+        self.send(Some(packets::query(sql))).await
+    }
+
+    async fn send(mut self, other: Option<Vec<u8>>) -> Vec<u8> {
+        let held = self.catch().await.held.take();
+        let (server, packet) = held.expect("a trap made by hold()");
+        let packet = other.unwrap_or(packet);
         let reply = BACKGROUND.spawn(run_last(server, packet));
         within(PATIENCE, "the server runs the held request", reply)
             .await

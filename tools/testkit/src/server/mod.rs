@@ -128,13 +128,35 @@ impl Server {
         self.kill();
         let data = self.folder().join("data");
         fs::remove_dir_all(&data).expect("delete the server's data");
-        donor.freeze();
-        run(Command::new("cp")
-            .arg("-a")
-            .arg(donor.folder().join("data"))
-            .arg(&data));
-        donor.thaw();
+        donor.copy_data_to(&data);
         template::forget_identity(self.store(), &data);
+    }
+
+    /// Takes a snapshot of its data for [`Self::roll_back`], and is frozen meanwhile.
+    pub fn take_snapshot(&self) {
+        self.copy_data_to(&self.folder().join("snapshot"));
+    }
+
+    /// Kills it and puts the snapshot in place of its data. It keeps its identity.
+    pub fn roll_back(&self) {
+        self.kill();
+        let data = self.folder().join("data");
+        let snapshot = self.folder().join("snapshot");
+        // MariaDB dates a table by its .frm file. A disk's snapshot keeps that date, and a copy cannot.
+        run(Command::new("find")
+            .arg(&snapshot)
+            .args(["-name", "*.frm", "-delete"]));
+        run(Command::new("find")
+            .arg(&data)
+            .args(["-type", "f", "!", "-name", "*.frm", "-delete"]));
+        run(Command::new("cp").arg("-aT").arg(snapshot).arg(data));
+    }
+
+    fn copy_data_to(&self, copy: &Path) {
+        self.freeze();
+        let data = self.folder().join("data");
+        run(Command::new("cp").arg("-a").arg(data).arg(copy));
+        self.thaw();
     }
 
     /// Runs it with options that make it do one job and exit, and returns its log.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use futures_util::future::select_all;
+use mylock_conformance::calls;
 use mylock_testkit::{Direction, Proxy, Trap};
 use mylock_torture::check::PATIENCE;
 use mylock_torture::history::{Fault, SECOND, now};
@@ -223,7 +224,7 @@ impl<'a> Slot<'a> {
     async fn trap(&self, rng: &mut Rng, arm: impl Fn(&Proxy, Box<Picker>) -> Trap) -> Option<Trap> {
         let (others_too, until) = (rng.u8(..4) == 0, Instant::now() + TRAP_TIME);
         let picks = move |sql: &str| {
-            let is_other = !is_protocol(sql) && (sql.starts_with("CALL") || sql == "COMMIT");
+            let is_other = !is_protocol(sql) && (calls::any(sql) || sql == "COMMIT");
             Instant::now() < until
                 && if others_too {
                     is_other
@@ -272,10 +273,5 @@ type Picker = dyn Fn(&str) -> bool + Send;
 
 /// Whether this is one of the client's own calls that change something.
 fn is_protocol(sql: &str) -> bool {
-    let procedure = sql.strip_prefix("CALL mylock_v1_");
-    procedure.is_some_and(|rest| {
-        !["wait", "list", "fence"]
-            .iter()
-            .any(|reader| rest.starts_with(reader))
-    })
+    calls::open(sql) || calls::numbered(sql) || calls::close(sql)
 }
