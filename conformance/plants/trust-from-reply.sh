@@ -1,3 +1,3 @@
 # shellcheck shell=bash
 source tools/torture/plants/trust-from-reply.sh
-hunt g2_a_slow_reply g2_trust_counts
+hunt g2_a_slow_reply

@@ -21,7 +21,7 @@ scenarios! {
     g1_a_grant_that_is_read_after_its_trust_has_ended_is_no_grant: MUTEX.on_servers(),
     g2_a_broken_holder_is_told_before_the_next_is_granted: ONE_AND_SEVERAL,
     g2_closing_the_client_reports_loss_and_frees_the_lock: EVERY_FACE,
-    g2_trust_counts_from_when_a_renewal_was_sent: MUTEX.on_servers().needs(&["trust"]),
+    g2_trust_counts_from_when_the_lease_was_asked_for: MUTEX.on_servers().needs(&["trust"]),
     g2_a_holder_is_given_notice_of_an_expiry: EVERY_FACE.on_servers().needs(&["watch"]),
     g2_a_holder_is_given_notice_of_a_break_and_a_close: EVERY_FACE.needs(&["watch"]),
 }
@@ -151,7 +151,7 @@ async fn g2_closing_the_client_reports_loss_and_frees_the_lock(case: &Case) {
     assert!(!next.is_refused().await);
 }
 
-async fn g2_trust_counts_from_when_a_renewal_was_sent(case: &Case) {
+async fn g2_trust_counts_from_when_the_lease_was_asked_for(case: &Case) {
     const DELAY: Duration = Duration::from_secs(1);
     let (client, proxy) = case.proxied(LONG_TTL).await;
     proxy.delay(Direction::ToClient, DELAY);

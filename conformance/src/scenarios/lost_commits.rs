@@ -67,13 +67,13 @@ async fn lose_commits(case: &Case, ahead: &Server, behind: &Server, go_back: imp
     proxies[1].heal();
     // Long before a renewal is due.
     until_lost(&told).await;
-    teller.assert_lost(told.check().await, "forgotten");
 
     let newcomer = case.client(LONG_TTL).await;
     assert_error(newcomer.ask(Wait::Never).outcome().await, "unavailable");
     let waiter = case.enqueue(&newcomer).await;
     waiter.assert_keeps_waiting().await;
     trusting.check().await.unwrap();
+    teller.assert_lost(told.check().await, "forgotten");
 
     let url = case.site.url();
     Install::new().skip_pause(true).run(&url).await.unwrap();
