@@ -13,9 +13,10 @@
 //! # Ok::<(), mylock::Error>(())
 //! ```
 
+use std::convert::identity;
 use std::time::Duration;
 
-use crate::{Claim, ErrorKind, Leader, Loss, Result};
+use crate::{Claim, Leader, Loss, Result};
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
     // Inside a tokio task whose budget is spent, channels would wait for a yield that never comes.
@@ -41,7 +42,7 @@ impl<A: Twin<B>, B> Twin<Option<B>> for Option<A> {
 
 macro_rules! own_twins {
     ($($type:ty),*) => {$(
-        impl Twin<$type> for $type {
+        impl<'a> Twin<$type> for $type {
             fn twin(self) -> Self {
                 self
             }
@@ -49,15 +50,13 @@ macro_rules! own_twins {
     )*};
 }
 
-own_twins!((), bool, u64, String, Duration, Loss, Leader, Vec<Claim>);
+own_twins! { (), bool, u64, &'a str, String, Duration, Loss, Leader, Vec<Claim> }
 
-/// Declares twins. Methods under `waits` block; those under `plain` and `builds` do not.
+/// Declares twins, each with the signatures of the methods that it forwards.
 macro_rules! twins {
     ($(
         $(#[$attribute:meta])* $name:ident $(<$by:ident>)? {
-            $(plain { $(fn $plain:ident($($plain_arg:ident: $plain_type:ty),*) -> $plain_out:ty;)* })?
-            $(builds { $(fn $builds:ident($($builds_arg:ident: $builds_type:ty),*);)* })?
-            $(waits { $(fn $waits:ident($($waits_arg:ident: $waits_type:ty),*) -> $waits_out:ty;)* })?
+            $($($word:ident)+ ($($parameter:tt)*) -> $out:ty;)*
         }
     )*) => {$(
         #[doc = concat!("The blocking [`", stringify!($name), "`](crate::", stringify!($name), ").")]
@@ -72,208 +71,180 @@ macro_rules! twins {
         }
 
         impl $(<$by>)? $name $(<$by>)? {
-            $($(
-                #[doc = see!($name, $plain)]
-                pub fn $plain(&self, $($plain_arg: $plain_type),*) -> $plain_out {
-                    self.0.$plain($($plain_arg),*).twin()
-                }
-            )*)?
-            $($(
-                #[doc = see!($name, $builds)]
-                pub fn $builds(self, $($builds_arg: $builds_type),*) -> Self {
-                    Self(self.0.$builds($($builds_arg),*))
-                }
-            )*)?
-            $($(
-                #[doc = see!($name, $waits)]
-                pub fn $waits(&self, $($waits_arg: $waits_type),*) -> $waits_out {
-                    block_on(self.0.$waits($($waits_arg),*)).twin()
-                }
-            )*)?
+            $(forward!($name: $($word)+ ($($parameter)*) -> $out);)*
         }
     )*};
+}
+
+/// Writes the method of one signature, which blocks if that says `async`. `ways_to_lock` stands for
+/// the three methods that it names.
+macro_rules! forward {
+    ($name:ident: ways_to_lock($wait:ident, $try:ident, $try_for:ident) -> $held:ty) => {
+        forward!($name: async fn $wait(&self) -> Result<$held>);
+        forward!($name: async fn $try(&self) -> Result<Option<$held>>);
+        forward!($name: async fn $try_for(&self, wait: Duration) -> Result<Option<$held>>);
+    };
+    ($name:ident: async fn $($signature:tt)*) => {
+        forward!($name by block_on: $($signature)*);
+    };
+    ($name:ident: fn $($signature:tt)*) => {
+        forward!($name by identity: $($signature)*);
+    };
+    ($name:ident by $run:ident: $method:ident(&self $(, $arg:ident: $type:ty)*) -> $out:ty) => {
+        #[doc = see!($name, $method)]
+        pub fn $method(&self $(, $arg: $type)*) -> $out {
+            $run(self.0.$method($($arg),*)).twin()
+        }
+    };
+    ($name:ident by $run:ident: $method:ident(&mut self $(, $arg:ident: $type:ty)*) -> $out:ty) => {
+        #[doc = see!($name, $method)]
+        pub fn $method(&mut self $(, $arg: $type)*) -> $out {
+            $run(self.0.$method($($arg),*)).twin()
+        }
+    };
+    ($name:ident by $run:ident: $method:ident(self $(, $arg:ident: $type:ty)*) -> $out:ty) => {
+        #[doc = see!($name, $method)]
+        pub fn $method(self $(, $arg: $type)*) -> $out {
+            $run(self.0.$method($($arg),*)).twin()
+        }
+    };
 }
 
 macro_rules! see {
     ($type:ident, $method:ident) => {
         concat!(
-            "See [`",
-            stringify!($method),
-            "`](crate::",
+            "See [`crate::",
             stringify!($type),
             "::",
             stringify!($method),
-            ")."
+            "`]."
         )
     };
-}
-
-impl<'a> Twin<&'a str> for &'a str {
-    fn twin(self) -> Self {
-        self
-    }
 }
 
 twins! {
     #[derive(Clone)]
     Client {
-        plain {
-            fn ttl() -> Duration;
-            fn holder() -> &str;
-            fn mutex(name: impl Into<String>) -> Mutex;
-            fn rwlock(name: impl Into<String>) -> RwLock;
-            fn semaphore(name: impl Into<String>, limit: u32) -> Semaphore;
-            fn multi(names: impl IntoIterator<Item = impl Into<String>>) -> Multi;
-            fn election(name: impl Into<String>) -> Election;
-            fn owner() -> Owner;
-            fn owner_within(parent: &str) -> Result<Owner>;
-            fn detached(name: impl Into<String>, ttl: impl Into<Option<Duration>>) -> Detached;
-            fn detached_lock(name: impl Into<String>, token: u64) -> DetachedLock;
-            fn advisory(name: impl Into<String>) -> Advisory;
-            fn advisory_raw(name: impl Into<String>) -> Advisory;
-            fn break_lock(name: impl Into<String>) -> Break;
-        }
-        waits {
-            fn list(prefix: &str) -> Result<Vec<Claim>>;
-            fn queue(name: &str) -> Result<Vec<Claim>>;
-            fn holds(name: &str, token: u64) -> Result<bool>;
-            fn release_by_holder(name: &str, holder: &str) -> Result<()>;
-            fn sweep() -> Result<u64>;
-            fn close() -> Result<()>;
-        }
+        fn ttl(&self) -> Duration;
+        fn holder(&self) -> &str;
+        fn mutex(&self, name: impl Into<String>) -> Mutex;
+        fn rwlock(&self, name: impl Into<String>) -> RwLock;
+        fn semaphore(&self, name: impl Into<String>, limit: u32) -> Semaphore;
+        fn multi(&self, names: impl IntoIterator<Item = impl Into<String>>) -> Multi;
+        fn election(&self, name: impl Into<String>) -> Election;
+        fn owner(&self) -> Owner;
+        fn owner_within(&self, parent: &str) -> Result<Owner>;
+        fn detached(&self, name: impl Into<String>, ttl: impl Into<Option<Duration>>) -> Detached;
+        fn detached_lock(&self, name: impl Into<String>, token: u64) -> DetachedLock;
+        fn advisory(&self, name: impl Into<String>) -> Advisory;
+        fn advisory_raw(&self, name: impl Into<String>) -> Advisory;
+        fn break_lock(&self, name: impl Into<String>) -> Break;
+        async fn list(&self, prefix: &str) -> Result<Vec<Claim>>;
+        async fn queue(&self, name: &str) -> Result<Vec<Claim>>;
+        async fn holds(&self, name: &str, token: u64) -> Result<bool>;
+        async fn release_by_holder(&self, name: &str, holder: &str) -> Result<()>;
+        async fn sweep(&self) -> Result<u64>;
+        async fn close(&self) -> Result<()>;
     }
     #[derive(Clone, Default)]
     #[must_use]
     ClientBuilder {
-        builds {
-            fn ttl(ttl: Duration);
-            fn holder(holder: impl Into<String>);
-            fn local_handoff(on: bool);
-        }
+        fn ttl(self, ttl: Duration) -> Self;
+        fn holder(self, holder: impl Into<String>) -> Self;
+        fn local_handoff(self, on: bool) -> Self;
+        async fn connect(self, url: &str) -> Result<Client>;
     }
     #[must_use = "the lock is released when the guard is dropped"]
     Guard {
-        plain {
-            fn name() -> &str;
-            fn token() -> u64;
-            fn token_of(name: &str) -> Option<u64>;
-            fn check() -> Result<()>;
-            fn trusted_for() -> Duration;
-        }
-        waits {
-            fn lost() -> Loss;
-            fn raise_min_hold(hold: Duration) -> Result<()>;
-            fn fence_sql() -> Result<String>;
-        }
+        fn name(&self) -> &str;
+        fn token(&self) -> u64;
+        fn token_of(&self, name: &str) -> Option<u64>;
+        fn check(&self) -> Result<()>;
+        fn trusted_for(&self) -> Duration;
+        async fn lost(&self) -> Loss;
+        async fn raise_min_hold(&self, hold: Duration) -> Result<()>;
+        async fn fence_sql(&self) -> Result<String>;
+        async fn release(self) -> Result<()>;
     }
     #[derive(Clone)]
     #[must_use]
     Mutex<By> {
-        builds { fn min_hold(hold: Duration); }
-        waits {
-            fn lock() -> Result<Guard>;
-            fn try_lock() -> Result<Option<Guard>>;
-            fn try_lock_for(wait: Duration) -> Result<Option<Guard>>;
-        }
+        fn min_hold(self, hold: Duration) -> Self;
+        ways_to_lock(lock, try_lock, try_lock_for) -> Guard;
     }
     #[derive(Clone)]
     #[must_use]
     RwLock<By> {
-        builds { fn min_hold(hold: Duration); }
-        waits {
-            fn read() -> Result<Guard>;
-            fn try_read() -> Result<Option<Guard>>;
-            fn try_read_for(wait: Duration) -> Result<Option<Guard>>;
-            fn write() -> Result<Guard>;
-            fn try_write() -> Result<Option<Guard>>;
-            fn try_write_for(wait: Duration) -> Result<Option<Guard>>;
-        }
+        fn min_hold(self, hold: Duration) -> Self;
+        ways_to_lock(read, try_read, try_read_for) -> Guard;
+        ways_to_lock(write, try_write, try_write_for) -> Guard;
     }
     #[derive(Clone)]
     #[must_use]
     Semaphore<By> {
-        builds { fn min_hold(hold: Duration); }
-        waits {
-            fn acquire() -> Result<Guard>;
-            fn try_acquire() -> Result<Option<Guard>>;
-            fn try_acquire_for(wait: Duration) -> Result<Option<Guard>>;
-        }
+        fn min_hold(self, hold: Duration) -> Self;
+        ways_to_lock(acquire, try_acquire, try_acquire_for) -> Guard;
     }
     #[derive(Clone)]
     #[must_use]
     Multi<By> {
-        builds {
-            fn shared();
-            fn limit(limit: u32);
-            fn min_hold(hold: Duration);
-        }
-        waits {
-            fn lock() -> Result<Guard>;
-            fn try_lock() -> Result<Option<Guard>>;
-            fn try_lock_for(wait: Duration) -> Result<Option<Guard>>;
-        }
+        fn shared(self) -> Self;
+        fn limit(self, limit: u32) -> Self;
+        fn min_hold(self, hold: Duration) -> Self;
+        ways_to_lock(lock, try_lock, try_lock_for) -> Guard;
     }
     #[derive(Clone)]
     #[must_use]
     Election {
-        plain { fn observe() -> Observer; }
-        waits {
-            fn campaign(value: impl Into<String>) -> Result<Guard>;
-            fn try_campaign(value: impl Into<String>) -> Result<Option<Guard>>;
-            fn try_campaign_for(value: impl Into<String>, wait: Duration) -> Result<Option<Guard>>;
-            fn leader() -> Result<Option<Leader>>;
-        }
+        fn observe(&self) -> Observer;
+        async fn campaign(&self, value: impl Into<String>) -> Result<Guard>;
+        async fn try_campaign(&self, value: impl Into<String>) -> Result<Option<Guard>>;
+        async fn try_campaign_for(&self, value: impl Into<String>, wait: Duration) -> Result<Option<Guard>>;
+        async fn leader(&self) -> Result<Option<Leader>>;
     }
     #[must_use]
     Observer {}
     Owner {
-        plain { fn id() -> &str; }
+        fn id(&self) -> &str;
+        fn mutex(&mut self, name: impl Into<String>) -> Mutex<&mut crate::Owner>;
+        fn rwlock(&mut self, name: impl Into<String>) -> RwLock<&mut crate::Owner>;
+        fn semaphore(&mut self, name: impl Into<String>, limit: u32) -> Semaphore<&mut crate::Owner>;
+        fn multi(&mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Multi<&mut crate::Owner>;
+        fn detached(&mut self, name: impl Into<String>, ttl: impl Into<Option<Duration>>) -> Detached;
     }
     #[derive(Clone)]
     #[must_use]
     Detached {
-        waits {
-            fn lock() -> Result<DetachedLock>;
-            fn try_lock() -> Result<Option<DetachedLock>>;
-            fn try_lock_for(wait: Duration) -> Result<Option<DetachedLock>>;
-        }
+        ways_to_lock(lock, try_lock, try_lock_for) -> DetachedLock;
     }
     #[derive(Clone)]
     #[must_use]
     DetachedLock {
-        plain {
-            fn name() -> &str;
-            fn token() -> u64;
-        }
-        waits {
-            fn check() -> Result<()>;
-            fn renew() -> Result<()>;
-            fn renew_for(ttl: Duration) -> Result<()>;
-            fn fence_sql() -> Result<String>;
-        }
+        fn name(&self) -> &str;
+        fn token(&self) -> u64;
+        async fn check(&self) -> Result<()>;
+        async fn renew(&self) -> Result<()>;
+        async fn renew_for(&self, ttl: Duration) -> Result<()>;
+        async fn fence_sql(&self) -> Result<String>;
+        async fn release(self) -> Result<()>;
     }
     #[derive(Clone)]
     #[must_use]
     Advisory {
-        waits {
-            fn lock() -> Result<AdvisoryGuard>;
-            fn try_lock() -> Result<Option<AdvisoryGuard>>;
-            fn try_lock_for(wait: Duration) -> Result<Option<AdvisoryGuard>>;
-        }
+        ways_to_lock(lock, try_lock, try_lock_for) -> AdvisoryGuard;
     }
     #[must_use = "the lock is released when the guard is dropped"]
     AdvisoryGuard {
-        plain { fn check() -> Result<()>; }
-        waits { fn lost() -> Loss; }
+        fn check(&self) -> Result<()>;
+        async fn lost(&self) -> Loss;
+        async fn release(self) -> Result<()>;
     }
     #[derive(Clone)]
     #[must_use]
     Break {
-        builds {
-            fn token(token: u64);
-            fn now();
-        }
-        waits { fn run() -> Result<Vec<Claim>>; }
+        fn token(self, token: u64) -> Self;
+        fn now(self) -> Self;
+        async fn run(&self) -> Result<Vec<Claim>>;
     }
 }
 
@@ -300,30 +271,15 @@ impl From<crate::Client> for Client {
     }
 }
 
-impl ClientBuilder {
-    #[doc = see!(ClientBuilder, connect)]
-    pub fn connect(self, url: &str) -> Result<Client> {
-        block_on(self.0.connect(url)).twin()
-    }
-}
-
 impl Guard {
     #[doc = see!(Guard, tokens)]
     pub fn tokens(&self) -> impl Iterator<Item = (&str, u64)> {
         self.0.tokens()
     }
 
-    #[doc = see!(Guard, release)]
-    pub fn release(self) -> Result<()> {
-        block_on(self.0.release())
-    }
-
     fn run<T>(self, work: impl FnOnce(&Self) -> T) -> Result<T> {
         let value = work(&self);
-        match self.release() {
-            Err(error) if error.kind() == ErrorKind::Lost => Err(error),
-            _ => Ok(value),
-        }
+        block_on(self.0.end_work()).map(|()| value)
     }
 }
 
@@ -347,57 +303,5 @@ impl Iterator for Observer {
 
     fn next(&mut self) -> Option<Self::Item> {
         block_on(self.0.next())
-    }
-}
-
-impl Owner {
-    #[doc = see!(Owner, mutex)]
-    pub fn mutex(&mut self, name: impl Into<String>) -> Mutex<&mut crate::Owner> {
-        Mutex(self.0.mutex(name))
-    }
-
-    #[doc = see!(Owner, rwlock)]
-    pub fn rwlock(&mut self, name: impl Into<String>) -> RwLock<&mut crate::Owner> {
-        RwLock(self.0.rwlock(name))
-    }
-
-    #[doc = see!(Owner, semaphore)]
-    pub fn semaphore(
-        &mut self,
-        name: impl Into<String>,
-        limit: u32,
-    ) -> Semaphore<&mut crate::Owner> {
-        Semaphore(self.0.semaphore(name, limit))
-    }
-
-    #[doc = see!(Owner, multi)]
-    pub fn multi(
-        &mut self,
-        names: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Multi<&mut crate::Owner> {
-        Multi(self.0.multi(names))
-    }
-
-    #[doc = see!(Owner, detached)]
-    pub fn detached(
-        &mut self,
-        name: impl Into<String>,
-        ttl: impl Into<Option<Duration>>,
-    ) -> Detached {
-        Detached(self.0.detached(name, ttl))
-    }
-}
-
-impl DetachedLock {
-    #[doc = see!(DetachedLock, release)]
-    pub fn release(self) -> Result<()> {
-        block_on(self.0.release())
-    }
-}
-
-impl AdvisoryGuard {
-    #[doc = see!(AdvisoryGuard, release)]
-    pub fn release(self) -> Result<()> {
-        block_on(self.0.release())
     }
 }

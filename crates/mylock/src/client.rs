@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::driver::{Driver, Options};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::input::{validate_holder, validate_lease_ttl};
 use crate::proto::{Name, Token};
-use crate::store::{Amendment, Row, Selection, mysql};
+use crate::store::{Amendment, Row, Selection, Store, mysql};
 
 /// A connection to the locks of one database. Cheap to clone: use one for a whole process.
 ///
@@ -70,7 +70,8 @@ impl ClientBuilder {
     ///
     /// # Errors
     ///
-    /// As for [`Client::connect`], and [`ErrorKind::InvalidInput`] for a bad TTL or label.
+    /// As for [`Client::connect`], and [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad
+    /// TTL or label.
     pub async fn connect(self, url: &str) -> Result<Client> {
         let holder = self.holder.unwrap_or_else(default_holder);
         validate_holder(&holder)?;
@@ -101,9 +102,11 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidInput`] for a bad URL, [`ErrorKind::Unavailable`] if no host can be
-    /// reached and takes writes, [`ErrorKind::AccessDenied`], [`ErrorKind::Unsupported`], and
-    /// [`ErrorKind::Schema`] until [`install`](crate::install) has been run.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad URL,
+    /// [`Unavailable`](crate::ErrorKind::Unavailable) if no host can be reached and takes writes,
+    /// [`AccessDenied`](crate::ErrorKind::AccessDenied),
+    /// [`Unsupported`](crate::ErrorKind::Unsupported), and [`Schema`](crate::ErrorKind::Schema)
+    /// until [`install`](crate::install) has been run.
     ///
     /// # Cancel safety
     ///
@@ -132,7 +135,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Unavailable`] if the database could not be told. The locks then run out.
+    /// [`Unavailable`](crate::ErrorKind::Unavailable) if the database could not be told. The locks
+    /// then run out.
     ///
     /// # Cancel safety
     ///
@@ -141,44 +145,34 @@ impl Client {
         self.driver.close().await
     }
 
-    pub(crate) async fn rows(&self, selection: Selection) -> Result<Vec<Row>> {
-        self.driver
-            .inbox
-            .run(async move |link| {
-                link.persist(async |store| store.list(&selection).await)
-                    .await
-            })
-            .await
+    /// Runs `work` on the background thread's connection, and tries again after a short outage.
+    pub(crate) async fn on_store<T: Send + 'static>(
+        &self,
+        work: impl AsyncFn(&mut Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let inbox = &self.driver.inbox;
+        inbox.run(async |link| link.persist(work).await).await
     }
 
-    pub(crate) async fn amend(
-        &self,
-        name: Name,
-        token: Token,
-        amendment: Amendment,
-    ) -> Result<bool> {
-        self.driver
-            .inbox
-            .run(async move |link| {
-                link.persist(async |store| store.amend(&name, token, amendment).await)
-                    .await
-            })
+    pub(crate) async fn rows(&self, selection: Selection) -> Result<Vec<Row>> {
+        let listing = self.on_store(async move |store| store.list(&selection).await);
+        let mut rows = listing.await?;
+        Row::apply_rule(&mut rows);
+        Ok(rows)
+    }
+
+    pub(crate) async fn amend(&self, name: &str, token: Token, change: Amendment) -> Result<bool> {
+        let name = Name::from(name);
+        self.on_store(async move |store| store.amend(&name, token, change).await)
             .await
     }
 
     pub(crate) fn fence_statement(&self, claims: &[(&str, Token)]) -> Result<String> {
-        let no_fence = || {
-            Error::new(
-                ErrorKind::Unsupported,
-                "the embedded store has no fence; use MySQL or MariaDB",
-            )
-        };
+        let no_fence =
+            || Error::unsupported("the embedded store has no fence; use MySQL or MariaDB");
+        let database = self.driver.profile.database.as_deref();
         Ok(mysql::fence_statement(
-            self.driver
-                .profile
-                .database
-                .as_deref()
-                .ok_or_else(no_fence)?,
+            database.ok_or_else(no_fence)?,
             claims,
         ))
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
+pub(crate) use sqlx::mysql::MySqlSslMode as SslMode;
 use url::{Host, Url};
 
 use crate::application::files::Files;
@@ -48,15 +49,6 @@ pub(crate) enum Password {
     File(PathBuf),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SslMode {
-    Disabled,
-    Preferred,
-    Required,
-    VerifyCa,
-    VerifyIdentity,
-}
-
 impl fmt::Debug for Password {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("(hidden)")
@@ -66,13 +58,9 @@ impl fmt::Debug for Password {
 impl Config {
     pub fn parse(url: &str) -> Result<Self> {
         let (scheme, rest) = url.trim().split_once(':').unwrap_or_default();
-        match (
-            scheme.to_ascii_lowercase().as_str(),
-            rest.strip_prefix("//"),
-        ) {
-            ("mysql" | "mariadb", Some(rest)) => {
-                Ok(Self::MySql(Box::new(MySqlConfig::parse(rest)?)))
-            }
+        let after_slashes = rest.strip_prefix("//");
+        match (scheme.to_ascii_lowercase().as_str(), after_slashes) {
+            ("mysql" | "mariadb", Some(rest)) => Ok(Self::MySql(MySqlConfig::parse(rest)?.into())),
             ("sqlite", path) => Self::parse_sqlite(path.unwrap_or(rest)),
             _ => Err(Error::invalid(format!(
                 "the URL is of no known kind; {FORMS}"
@@ -87,11 +75,10 @@ impl Config {
         require(!path.contains('?'), || {
             "a sqlite: URL takes no options; write a ? in the path as %3F".into()
         })?;
-        Ok(Self::Sqlite(if path == ":memory:" {
-            None
-        } else {
-            Some(decode(path)?.into())
-        }))
+        match path {
+            ":memory:" => Ok(Self::Sqlite(None)),
+            _ => Ok(Self::Sqlite(Some(decode(path)?.into()))),
+        }
     }
 }
 
@@ -112,11 +99,9 @@ impl MySqlConfig {
             format!("the URL names no database; {FORMS}")
         })?;
 
+        let addresses = hosts.split(',').map(Address::parse);
         let mut config = Self {
-            hosts: hosts
-                .split(',')
-                .map(Address::parse)
-                .collect::<Result<_>>()?,
+            hosts: addresses.collect::<Result<_>>()?,
             user: decode(user)?,
             password: Some(decode(password)?)
                 .filter(|text| !text.is_empty())
@@ -161,7 +146,10 @@ impl MySqlConfig {
             "ssl-ca" => self.ssl_ca = Some(path()?),
             "ssl-cert" => self.ssl_cert = Some(path()?),
             "ssl-key" => self.ssl_key = Some(path()?),
-            "ssl-mode" => self.ssl_mode = SslMode::parse(value)?,
+            "ssl-mode" => {
+                let modes = "the URL option ssl-mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY";
+                self.ssl_mode = value.parse().map_err(|_| Error::invalid(modes))?;
+            }
             "password-file" => {
                 require(!matches!(self.password, Some(Password::Text(_))), || {
                     "the URL has both a password and a password-file; keep one".into()
@@ -169,15 +157,10 @@ impl MySqlConfig {
                 self.password = Some(Password::File(path()?));
             }
             "max-connections" => {
-                self.max_connections = value
-                    .parse()
-                    .ok()
-                    .filter(|n| (1..=1000).contains(n))
-                    .ok_or_else(|| {
-                        Error::invalid(
-                            "the URL option max-connections must be a number from 1 to 1000",
-                        )
-                    })?;
+                self.max_connections = value.parse().unwrap_or(0);
+                require((1..=1000).contains(&self.max_connections), || {
+                    "the URL option max-connections must be a number from 1 to 1000".into()
+                })?;
             }
             _ => {
                 return Err(Error::invalid(format!(
@@ -207,13 +190,11 @@ impl MySqlConfig {
         require(self.ssl_cert.is_some() == self.ssl_key.is_some(), || {
             "the URL options ssl-cert and ssl-key go together; give both".into()
         })?;
-        require(
-            self.ssl_mode != SslMode::VerifyCa || self.ssl_ca.is_some(),
-            || {
-                "ssl-mode=VERIFY_CA needs ssl-ca; give it, or use VERIFY_IDENTITY for a public CA"
-                    .into()
-            },
-        )
+        let lacks_ca = matches!(self.ssl_mode, SslMode::VerifyCa) && self.ssl_ca.is_none();
+        require(!lacks_ca, || {
+            "ssl-mode=VERIFY_CA needs ssl-ca; give it, or use VERIFY_IDENTITY for a public CA"
+                .into()
+        })
     }
 
     /// Where host number `host` is, for messages.
@@ -229,29 +210,12 @@ impl MySqlConfig {
 impl Address {
     fn parse(text: &str) -> Result<Self> {
         let text = if text.is_empty() { "localhost" } else { text };
-        let url = Url::parse(&format!("mysql://{text}")).ok();
-        url.and_then(|url| {
-            Some(Self {
-                host: url.host()?.to_owned(),
-                port: url.port().unwrap_or(3306),
-            })
+        let bad = || Error::invalid(format!("the URL has a bad host or port; {FORMS}"));
+        let url = Url::parse(&format!("mysql://{text}")).map_err(|_| bad())?;
+        Ok(Self {
+            host: url.host().ok_or_else(bad)?.to_owned(),
+            port: url.port().unwrap_or(3306),
         })
-        .ok_or_else(|| Error::invalid(format!("the URL has a bad host or port; {FORMS}")))
-    }
-}
-
-impl SslMode {
-    fn parse(text: &str) -> Result<Self> {
-        match text.to_ascii_uppercase().as_str() {
-            "DISABLED" => Ok(Self::Disabled),
-            "PREFERRED" => Ok(Self::Preferred),
-            "REQUIRED" => Ok(Self::Required),
-            "VERIFY_CA" => Ok(Self::VerifyCa),
-            "VERIFY_IDENTITY" => Ok(Self::VerifyIdentity),
-            _ => Err(Error::invalid(
-                "the URL option ssl-mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY",
-            )),
-        }
     }
 }
 
@@ -313,13 +277,9 @@ mod tests {
 
     #[test]
     fn naming_a_ca_turns_verification_on() {
-        assert_eq!(
-            mysql("mysql://u@h/db?ssl-ca=ca.pem").ssl_mode,
-            SslMode::VerifyCa
-        );
-        assert_eq!(
-            mysql("mysql://u@h/db?ssl-ca=ca.pem&ssl-mode=required").ssl_mode,
-            SslMode::VerifyCa
-        );
+        for mode in ["", "&ssl-mode=required"] {
+            let config = mysql(&format!("mysql://u@h/db?ssl-ca=ca.pem{mode}"));
+            assert!(matches!(config.ssl_mode, SslMode::VerifyCa), "{config:?}");
+        }
     }
 }

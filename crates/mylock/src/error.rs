@@ -77,6 +77,14 @@ impl Error {
         Self::new(ErrorKind::Unavailable, message)
     }
 
+    pub(crate) fn schema(message: impl Into<Arc<str>>) -> Self {
+        Self::new(ErrorKind::Schema, message)
+    }
+
+    pub(crate) fn unsupported(message: impl Into<Arc<str>>) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
     pub(crate) fn too_many_connections(message: impl Into<Arc<str>>) -> Self {
         Self {
             too_many_connections: true,

@@ -8,7 +8,7 @@ use futures_util::future::{Either, join_all, select, select_all};
 
 use crate::client::Client;
 use crate::driver::Grant;
-use crate::error::{Error, Loss, Result};
+use crate::error::{Error, ErrorKind, Loss, Result};
 use crate::input::validate_span;
 use crate::proto::{Name, PATIENCE, Step, Token};
 
@@ -135,16 +135,14 @@ impl Guard {
         validate_span("a minimum hold", hold)?;
         self.check()?;
         let patience = pin!(self.client.driver.inbox.sleep(PATIENCE));
-        let is_late = matches!(
-            select(pin!(self.step(Step::Kept, hold)), patience).await,
-            Either::Right(_)
-        );
+        let raising = pin!(self.step(Step::Kept, hold));
+        let first = select(raising, patience).await;
         self.check()?;
-        let late = "the minimum hold is not raised yet; end the lock's fenced transaction first, and check the database";
-        if is_late {
-            Err(Error::unavailable(late))
-        } else {
-            Ok(())
+        match first {
+            Either::Left(_) => Ok(()),
+            Either::Right(_) => Err(Error::unavailable(
+                "the minimum hold is not raised yet; end the lock's fenced transaction first, and check the database",
+            )),
         }
     }
 
@@ -162,7 +160,10 @@ impl Guard {
     /// Dropping the future still releases.
     pub async fn release(mut self) -> Result<()> {
         let held = self.check();
-        held.and(release_all(std::mem::take(&mut self.grants)).await)
+        // A grant that another guard of the same owner shares stays.
+        let last_shares = self.grants.drain(..).filter_map(Arc::into_inner);
+        let released = join_all(last_shares.map(Grant::release)).await;
+        held.and(released.into_iter().collect())
     }
 
     /// One statement that fences a transaction, for drivers other than sqlx. Run it first in the
@@ -179,32 +180,36 @@ impl Guard {
     ///
     /// Dropping the future changes nothing.
     pub async fn fence_sql(&self) -> Result<String> {
-        let statement = self
-            .client
-            .fence_statement(&self.tokens().collect::<Vec<_>>())?;
+        let claims: Vec<_> = self.tokens().collect();
+        let statement = self.client.fence_statement(&claims)?;
         if self.client.driver.profile.handoff {
             self.step(Step::Settled, Duration::ZERO).await;
         }
         self.check().map(|()| statement)
     }
 
-    async fn step(&self, step: Step, hold: Duration) {
-        let inbox = &self.client.driver.inbox;
-        join_all(
-            self.grants
-                .iter()
-                .map(|grant| inbox.step(grant.id(), step, hold)),
-        )
-        .await;
+    /// Runs `work`, which a loss cancels, and releases.
+    pub(crate) async fn run<T>(self, work: impl AsyncFnOnce(&Self) -> T) -> Result<T> {
+        let value = match select(pin!(self.lost()), pin!(work(&self))).await {
+            Either::Left((loss, _)) => {
+                return Err(Error::lost(loss).with_cause(self.last_failure()));
+            }
+            Either::Right((value, _)) => value,
+        };
+        self.end_work().await.map(|()| value)
     }
-}
 
-/// Releases the grants that no other guard of the same owner shares.
-pub(crate) async fn release_all(grants: Vec<Arc<Grant>>) -> Result<()> {
-    let releases: Vec<_> = grants
-        .into_iter()
-        .filter_map(Arc::into_inner)
-        .map(Grant::release)
-        .collect();
-    join_all(releases).await.into_iter().collect()
+    /// Only a loss is an error: the work was done under the lock, and a release that has failed
+    /// goes on in the background.
+    pub(crate) async fn end_work(self) -> Result<()> {
+        match self.release().await {
+            Err(error) if error.kind() == ErrorKind::Lost => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn step(&self, step: Step, hold: Duration) {
+        let start = |grant: &Arc<Grant>| self.client.driver.inbox.step(grant.id(), step, hold);
+        join_all(self.grants.iter().map(start)).await;
+    }
 }

@@ -25,20 +25,17 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 ///
 /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if it cannot.
 pub fn validate_name(name: &str) -> Result<()> {
-    let bytes = name.len();
-    require((1..=MAX_NAME_BYTES).contains(&bytes), || {
-        format!(
-            "a lock's name must be 1 to {MAX_NAME_BYTES} bytes, and this one is {bytes}; choose another"
-        )
-    })
+    validate_length("a lock's name", name.len(), MAX_NAME_BYTES, "bytes")
 }
 
 pub(crate) fn validate_holder(holder: &str) -> Result<()> {
     let chars = holder.chars().count();
-    require((1..=MAX_HOLDER_CHARS).contains(&chars), || {
-        format!(
-            "a holder label must be 1 to {MAX_HOLDER_CHARS} characters, and this one is {chars}; choose another"
-        )
+    validate_length("a holder label", chars, MAX_HOLDER_CHARS, "characters")
+}
+
+fn validate_length(what: &str, length: usize, most: usize, unit: &str) -> Result<()> {
+    require((1..=most).contains(&length), || {
+        format!("{what} must be 1 to {most} {unit}, and this one is {length}; choose another")
     })
 }
 

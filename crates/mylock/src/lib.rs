@@ -28,19 +28,9 @@
 //!
 //! # Guarantees
 //!
-//! These pages refer to them by number. The project's `docs/guarantees.md` says what they rest on.
-//!
-//! | | |
-//! |---|---|
-//! | G1 | The guards of one name that pass [`check`](Guard::check) fit within every one of their limits. |
-//! | G2 | A running holder learns of its loss before anyone else can be granted the lock. |
-//! | G3 | Each exclusive grant has a larger token than every earlier grant of its name. |
-//! | G4 | A fenced transaction commits before the next holder is granted, or never. |
-//! | G5 | Waiters are granted in the order in which the server received their claims. |
-//! | G6 | A dead holder's lock passes on within its TTL plus one second. |
-//! | G7 | A cancelled request, a dropped guard and a lost reply leave no claim behind. |
-//! | G8 | "Busy" means that someone else has a claim. A failure is an error. |
-//! | G9 | Two names are the same lock only if their bytes are equal. |
+//! These pages refer to them by number: G1 exclusion, G2 loss comes first, G3 rising tokens, G4 the
+//! fence, G5 order, G6 recovery, G7 no ghosts, G8 honest answers and G9 exact names. The project's
+//! `docs/guarantees.md` states each, and what it rests on.
 //!
 //! # Features
 //!
@@ -83,7 +73,6 @@ mod proto;
 mod store;
 
 pub use admin::breaking::Break;
-pub use admin::listing::{Claim, ClaimKind, ClaimState};
 pub use client::{Client, ClientBuilder};
 pub use error::{Error, ErrorKind, Loss, Result};
 pub use guard::Guard;
@@ -92,6 +81,7 @@ pub use locks::{
     Advisory, AdvisoryGuard, Detached, DetachedLock, Election, Leader, LockedTransaction, Multi,
     Mutex, Observer, Owner, Pool, RwLock, Semaphore, Transaction,
 };
+pub use store::{Claim, ClaimKind, ClaimState};
 
 /// Installs or upgrades the schema with no change of settings. [`admin::Install`] has the options.
 ///

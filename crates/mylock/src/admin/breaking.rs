@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use super::listing::{Claim, ClaimKind, ClaimState};
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::proto::rule::{Front, Limit};
-use crate::store::Amendment;
+use crate::store::{Amendment, Claim, ClaimKind, ClaimState};
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_EVERY: Duration = Duration::from_millis(50);
 
 /// Takes a lock away from its holder, without there ever being a second one.
 ///
@@ -57,11 +56,7 @@ impl Client {
     pub async fn sweep(&self) -> Result<u64> {
         let mut total = 0u64;
         loop {
-            let (claims, more) = self
-                .driver
-                .inbox
-                .run(async |link| link.persist(async |store| store.sweep().await).await)
-                .await?;
+            let (claims, more) = self.on_store(async |store| store.sweep().await).await?;
             total = total.saturating_add(claims);
             if !more {
                 return Ok(total);
@@ -114,33 +109,23 @@ impl Break {
                 "{name:?} has no expiry to wait for; make sure that its holder has stopped, then break it with --now"
             )));
         }
-        let mut due: Vec<_> = targets.iter().map(|claim| claim.token).collect();
+        let is_target = |claim: &Claim| {
+            let found = targets.binary_search_by_key(&claim.token, |target| target.token);
+            found.is_ok()
+        };
+        let (mut due, change) = (targets.clone(), Amendment::Break { now: self.now });
         loop {
-            // Breaking again deletes a claim whose time is up.
-            for token in due {
-                self.client
-                    .amend(
-                        self.name.as_str().into(),
-                        token,
-                        Amendment::Break { now: self.now },
-                    )
-                    .await?;
+            for claim in due {
+                self.client.amend(&self.name, claim.token, change).await?;
             }
-            let mut left = self.client.queue(&self.name).await?;
-            left.retain(|claim| {
-                targets
-                    .binary_search_by_key(&claim.token, |target| target.token)
-                    .is_ok()
-            });
-            if left.is_empty() {
+            due = self.client.queue(&self.name).await?;
+            due.retain(is_target);
+            if due.is_empty() {
                 return Ok(targets);
             }
-            due = left
-                .iter()
-                .filter(|claim| claim.state == ClaimState::Expired || !claim.broken)
-                .map(|claim| claim.token)
-                .collect();
-            self.client.driver.inbox.sleep(LOOK_EVERY).await?;
+            // Breaking again deletes a claim whose time is up.
+            due.retain(|claim| claim.state == ClaimState::Expired || !claim.broken);
+            self.client.driver.inbox.sleep(POLL_EVERY).await?;
         }
     }
 }

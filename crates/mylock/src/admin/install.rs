@@ -1,11 +1,11 @@
 use std::time::Duration;
 
-use crate::config::Config;
+use crate::config::{Config, MySqlConfig};
 use crate::driver::run_alone;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::input::{require, validate_lease_ttl};
 use crate::proto::PATIENCE;
-use crate::store::mysql::{find_any, schema};
+use crate::store::mysql::{Session, find_any, schema};
 use crate::store::sqlite;
 
 /// No step takes this long unless the server has hung.
@@ -72,39 +72,42 @@ impl Install {
     ///
     /// # Errors
     ///
-    /// As for [`Client::connect`](crate::Client::connect). [`ErrorKind::Schema`] if the schema no
-    /// longer serves this library, or `compat` finds someone else's procedures.
-    /// [`ErrorKind::Unavailable`] if an open transaction holds up an upgrade for a minute.
+    /// As for [`Client::connect`](crate::Client::connect). [`Schema`](crate::ErrorKind::Schema) if
+    /// the schema no longer serves this library, or `compat` finds someone else's procedures.
+    /// [`Unavailable`](crate::ErrorKind::Unavailable) if an open transaction holds up an upgrade
+    /// for a minute.
     ///
     /// # Cancel safety
     ///
     /// Once polled, the installation goes on without the future.
     pub async fn run(&self, url: &str) -> Result<()> {
         self.validate()?;
-        let (config, plan) = (Config::parse(url)?, self.0.clone());
-        with_deadline(async move || match config {
+        let plan = self.0.clone();
+        match Config::parse(url)? {
             Config::MySql(config) => {
-                let mut session = find_any(&config, PATIENCE).await?;
-                session.install(&config, &plan).await?;
-                session.close().await;
-                Ok(())
+                on_server(*config, async move |session, config| {
+                    session.install(config, &plan).await
+                })
+                .await
             }
             Config::Sqlite(_) if plan.compat || plan.restored || plan.skip_pause => {
-                Err(Error::new(
-                    ErrorKind::Unsupported,
+                Err(Error::unsupported(
                     "the embedded store has no procedures and no failover; use MySQL or MariaDB",
                 ))
             }
-            Config::Sqlite(path) => sqlite::install(path.as_deref(), plan.max_ttl).await,
-        })
-        .await
+            Config::Sqlite(path) => {
+                with_deadline(async move || sqlite::install(path.as_deref(), plan.max_ttl).await)
+                    .await
+            }
+        }
     }
 
     /// The same as a script for the `mysql` client, for a DBA to review and run.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidInput`] for a bad `max_ttl`, or options that contradict each other.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad `max_ttl`, or options that
+    /// contradict each other.
     pub fn script(&self) -> Result<String> {
         self.validate().map(|()| self.0.script())
     }
@@ -140,8 +143,10 @@ impl Install {
 /// Once polled, it goes on without the future.
 pub async fn create_database(url: &str) -> Result<bool> {
     match Config::parse(url)? {
-        Config::MySql(config) => {
-            with_deadline(async move || schema::create_database(&config).await).await
+        Config::MySql(mut config) => {
+            // A login that names a missing database is refused.
+            let name = std::mem::take(&mut config.database);
+            on_server(*config, async move |it, _| it.create_database(&name).await).await
         }
         Config::Sqlite(_) => Ok(false),
     }
@@ -158,7 +163,7 @@ pub async fn create_database(url: &str) -> Result<bool> {
 ///
 /// # Errors
 ///
-/// [`ErrorKind::InvalidInput`] for a bad URL or user.
+/// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad URL or user.
 pub fn grants(url: &str, user: &str) -> Result<String> {
     let Config::MySql(config) = Config::parse(url)? else {
         return Err(Error::invalid(
@@ -177,23 +182,18 @@ pub fn grants(url: &str, user: &str) -> Result<String> {
 ///
 /// # Errors
 ///
-/// [`ErrorKind::Busy`] while any lock is held or awaited, and as for [`Install::run`].
+/// [`Busy`](crate::ErrorKind::Busy) while any lock is held or awaited, and as for [`Install::run`].
 ///
 /// # Cancel safety
 ///
 /// Once polled, the removal goes on without the future.
 pub async fn uninstall(url: &str) -> Result<()> {
-    let config = Config::parse(url)?;
-    with_deadline(async move || match config {
-        Config::MySql(config) => {
-            let mut session = find_any(&config, PATIENCE).await?;
-            let removed = session.uninstall().await;
-            session.close().await;
-            removed
+    match Config::parse(url)? {
+        Config::MySql(config) => on_server(*config, async |it, _| it.uninstall().await).await,
+        Config::Sqlite(path) => {
+            with_deadline(async move || sqlite::uninstall(path.as_deref()).await).await
         }
-        Config::Sqlite(path) => sqlite::uninstall(path.as_deref()).await,
-    })
-    .await
+    }
 }
 
 /// What [`uninstall`] runs, as a script. The script does not look for held locks, and leaves the
@@ -202,13 +202,23 @@ pub fn uninstall_script() -> String {
     schema::uninstall_script()
 }
 
-pub(super) async fn with_deadline<T: Send + 'static>(
-    work: impl AsyncFnOnce() -> Result<T> + Send + 'static,
+/// Runs `work` on the host to install on or examine.
+pub(super) async fn on_server<T: Send + 'static>(
+    config: MySqlConfig,
+    work: impl AsyncFnOnce(&mut Session, &MySqlConfig) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    run_alone(async move || {
-        tokio::time::timeout(DEADLINE, work())
-            .await
-            .unwrap_or_else(|_| Err(Error::unanswered()))
+    with_deadline(async move || {
+        let mut session = find_any(&config, PATIENCE).await?;
+        let outcome = work(&mut session, &config).await;
+        session.close().await;
+        outcome
     })
     .await
+}
+
+async fn with_deadline<T: Send + 'static>(
+    work: impl AsyncFnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let limited = async move || tokio::time::timeout(DEADLINE, work()).await;
+    run_alone(async move || limited().await.map_err(|_| Error::unanswered())?).await
 }

@@ -3,7 +3,7 @@
 pub(crate) mod breaking;
 mod doctor;
 mod install;
-pub(crate) mod listing;
+mod listing;
 
 pub use doctor::{Finding, Level, Report, doctor, examine};
 pub use install::{Install, create_database, grants, uninstall, uninstall_script};

@@ -11,6 +11,7 @@ use super::link::jitter;
 use super::wait_connections::WaitConnections;
 use crate::error::Result;
 use crate::proto::absence::{Ahead, Standing};
+use crate::proto::rule::Limit;
 use crate::proto::{Engine, Time};
 use crate::store::mysql::Server;
 use crate::store::{Selection, Store};
@@ -111,10 +112,10 @@ async fn shortest_absence(
             ..Selection::name(&standing.name)
         };
         let rows = server.list(&first).await?;
-        let ahead = rows.iter().filter(|row| row.token < standing.token());
+        let ahead = rows.iter().filter(|row| row.claim.token < standing.token());
         let ahead = ahead.map(|row| Ahead {
-            limit: row.limit,
-            micros_left: row.ends.unwrap_or(i64::MAX).saturating_sub(row.now),
+            limit: Limit::new(row.claim.limit),
+            micros_left: row.micros_left,
         });
         absences.push(standing.absence(&ahead.collect::<Vec<_>>(), crowded, login));
     }

@@ -1,12 +1,9 @@
 //! What every kind of lock does to get its guard.
 
-use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::future::{Either, select};
-
 use super::spec::{LockSpec, wait_for};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::guard::Guard;
 use crate::input::{require, validate_span, validate_value};
 use crate::proto::{Keep, Wait};
@@ -18,22 +15,6 @@ impl LockSpec {
 
     pub async fn wait_for(&self, wait: Duration) -> Result<Option<Guard>> {
         self.acquire(wait_for(wait)).await
-    }
-
-    /// Runs `work` under the lock, and cancels it on loss.
-    pub async fn run<T>(&self, work: impl AsyncFnOnce(&Guard) -> T) -> Result<T> {
-        let guard = self.wait().await?;
-        let value = match select(pin!(guard.lost()), pin!(work(&guard))).await {
-            Either::Left((loss, _)) => {
-                return Err(Error::lost(loss).with_cause(guard.last_failure()));
-            }
-            Either::Right((value, _)) => value,
-        };
-        match guard.release().await {
-            Err(error) if error.kind() == ErrorKind::Lost => Err(error),
-            // The work was done under the lock, and the release goes on in the background.
-            _ => Ok(value),
-        }
     }
 
     async fn acquire(&self, wait: Wait) -> Result<Option<Guard>> {
@@ -50,7 +31,8 @@ impl LockSpec {
         if let Some(owner) = &self.owner {
             return owner.acquire(self, &names, wait).await;
         }
-        Ok(self.grant(names, wait).await?.map(|grant| Guard {
+        let grant = self.grant(names, wait).await?;
+        Ok(grant.map(|grant| Guard {
             claims: grant
                 .claims()
                 .map(|(name, token)| (name.clone(), token))

@@ -48,21 +48,12 @@ pub struct AdvisoryGuard {
 impl Client {
     /// The advisory lock of this name in this database. Names of any length are compared exactly.
     pub fn advisory(&self, name: impl Into<String>) -> Advisory {
-        let (name, database) = (
-            name.into(),
-            self.driver.profile.database.as_deref().unwrap_or_default(),
-        );
-        let key = require(!name.is_empty(), || {
-            "a lock's name cannot be empty; choose another".into()
-        })
-        .map(|()| {
-            let digest = Sha256::new()
-                .chain_update(database)
-                .chain_update([0])
-                .chain_update(&name)
-                .finalize();
-            format!("mylock:{}", hex::encode(&digest[..28]))
-        });
+        let name = name.into();
+        let database = self.driver.profile.database.as_deref().unwrap_or_default();
+        let digest = Sha256::digest(format!("{database}\0{name}"));
+        let message = || "a lock's name cannot be empty; choose another".into();
+        let key = require(!name.is_empty(), message)
+            .map(|()| format!("mylock:{}", hex::encode(&digest[..28])));
         Advisory {
             client: self.clone(),
             key,
@@ -138,7 +129,7 @@ impl Advisory {
 }
 
 impl AdvisoryGuard {
-    /// Whether the lock was held at the last look. The guard looks four times a second, and gives
+    /// Whether the lock was held at the last poll. The guard polls four times a second, and gives
     /// up after five seconds of silence.
     ///
     /// # Errors

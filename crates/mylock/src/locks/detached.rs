@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use super::spec::LockSpec;
-use crate::admin::listing::{Claim, ClaimKind};
 use crate::client::Client;
 use crate::error::{Error, ErrorKind, Result};
 use crate::guard::Guard;
 use crate::input::{validate_holder, validate_name, validate_span};
 use crate::proto::Keep;
 use crate::proto::rule::Limit;
-use crate::store::{Amendment, Selection};
+use crate::store::{Amendment, Claim, ClaimKind, Row, Selection};
 
 /// An exclusive lock that lasts for a fixed TTL, or for ever, whatever becomes of its process.
 /// Nothing renews it, and nothing tells its holder of a loss.
+///
+/// A request that is cancelled just as it is granted stays for its TTL, but only if the client ends
+/// before it can reach the database.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> mylock::Result<()> {
@@ -69,63 +71,21 @@ impl Client {
     pub async fn release_by_holder(&self, name: &str, holder: &str) -> Result<()> {
         validate_holder(holder)?;
         let queue = self.queue(name).await?;
-        let Some(claim) = queue
-            .iter()
-            .find(|claim| claim.kind == ClaimKind::Detached && claim.holder == holder)
-        else {
-            return Err(Error::new(
-                ErrorKind::Lost,
-                format!("{holder:?} has no detached lock on {name:?}; see `mylock show`"),
-            ));
+        let is_theirs =
+            |claim: &&Claim| claim.kind == ClaimKind::Detached && claim.holder == holder;
+        let Some(claim) = queue.iter().find(is_theirs) else {
+            let message = format!("{holder:?} has no detached lock on {name:?}; see `mylock show`");
+            return Err(Error::new(ErrorKind::Lost, message));
         };
         self.detached_lock(name, claim.token).release().await
     }
 }
 
 impl Detached {
-    /// Waits for the lock, in turn, for as long as it takes.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Mutex::lock`](crate::Mutex::lock).
-    ///
-    /// # Cancel safety
-    ///
-    /// Dropping the future withdraws the claim. Only if the client ends before it can reach the
-    /// database does a lock that was just granted stay for its TTL.
-    pub async fn lock(&self) -> Result<DetachedLock> {
-        self.spec.wait().await.map(DetachedLock::from_guard)
-    }
-
-    /// Takes the lock if that needs no waiting.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Mutex::try_lock`](crate::Mutex::try_lock).
-    ///
-    /// # Cancel safety
-    ///
-    /// As for [`lock`](Self::lock).
-    pub async fn try_lock(&self) -> Result<Option<DetachedLock>> {
-        self.try_lock_for(Duration::ZERO).await
-    }
-
-    /// Waits up to `wait` for the lock.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Mutex::try_lock_for`](crate::Mutex::try_lock_for).
-    ///
-    /// # Cancel safety
-    ///
-    /// As for [`lock`](Self::lock).
-    pub async fn try_lock_for(&self, wait: Duration) -> Result<Option<DetachedLock>> {
-        Ok(self
-            .spec
-            .wait_for(wait)
-            .await?
-            .map(DetachedLock::from_guard))
-    }
+    ways_to_lock!(
+        "the lock": lock, try_lock, try_lock_for -> DetachedLock;
+        |detached| detached.spec; DetachedLock::from_guard
+    );
 }
 
 impl DetachedLock {
@@ -154,11 +114,7 @@ impl DetachedLock {
     ///
     /// It only reads.
     pub async fn check(&self) -> Result<()> {
-        self.require(
-            self.find()
-                .await?
-                .is_some_and(|(claim, _)| claim.is_current()),
-        )
+        self.find_current().await.map(drop)
     }
 
     /// Makes the lock last for its original TTL, from now.
@@ -198,9 +154,7 @@ impl DetachedLock {
     ///
     /// If the future is dropped, the lock may or may not be released.
     pub async fn release(self) -> Result<()> {
-        let Some((claim, _)) = self.find().await? else {
-            return self.require(false);
-        };
+        let claim = self.find().await?.claim;
         let (name, token) = (self.name.as_str().into(), self.token);
         let released = self.client.driver.inbox.run(async move |link| {
             let tries = std::cell::Cell::new(0);
@@ -211,7 +165,7 @@ impl DetachedLock {
             // A second try finds nothing if the first was applied, and only its reply was lost.
             Ok(release.await? || (tries.get() > 1 && claim.is_current()))
         });
-        self.require(released.await?)
+        released.await?.then_some(()).ok_or_else(|| self.not_held())
     }
 
     /// As [`Guard::fence_sql`].
@@ -231,50 +185,38 @@ impl DetachedLock {
 
     /// A renewal names the state of the lease that it saw, so that a late copy does nothing.
     async fn extend(&self, ttl: Option<Duration>) -> Result<()> {
-        let mut tried = None;
-        while let Some((_, seq)) = self
-            .find()
-            .await?
-            .filter(|(claim, seq)| claim.is_current() && tried != Some(*seq))
-        {
-            if self
-                .client
-                .amend(
-                    self.name.as_str().into(),
-                    self.token,
-                    Amendment::Renew { ttl, seq },
-                )
-                .await?
-            {
+        let mut seq = self.find_current().await?.seq;
+        loop {
+            let renewal = Amendment::Renew { ttl, seq };
+            if self.client.amend(&self.name, self.token, renewal).await? {
                 return Ok(());
             }
-            tried = Some(seq);
+            let tried = std::mem::replace(&mut seq, self.find_current().await?.seq);
+            if tried == seq {
+                return Err(self.not_held());
+            }
         }
-        self.require(false)
     }
 
-    /// The token's claim and its lease's number, if it is detached.
-    async fn find(&self) -> Result<Option<(Claim, i64)>> {
+    /// The token's claim, if it is detached.
+    async fn find(&self) -> Result<Row> {
         validate_name(&self.name)?;
         let rows = self.client.rows(Selection::name(&self.name)).await?;
-        let mut claims = Claim::from_rows(&rows).zip(rows.iter().map(|row| row.seq));
-        Ok(
-            claims
-                .find(|(claim, _)| claim.token == self.token && claim.kind == ClaimKind::Detached),
-        )
+        rows.into_iter()
+            .find(|row| row.claim.token == self.token && row.claim.kind == ClaimKind::Detached)
+            .ok_or_else(|| self.not_held())
     }
 
-    fn require(&self, holds: bool) -> Result<()> {
+    async fn find_current(&self) -> Result<Row> {
+        let current = Some(self.find().await?).filter(|row| row.claim.is_current());
+        current.ok_or_else(|| self.not_held())
+    }
+
+    fn not_held(&self) -> Error {
         let Self { name, token, .. } = self;
-        let message = || {
-            format!(
-                "token {token} does not hold {name:?} as a detached lock: it has ended, or never did; see `mylock show`"
-            )
-        };
-        if holds {
-            Ok(())
-        } else {
-            Err(Error::new(ErrorKind::Lost, message()))
-        }
+        let message = format!(
+            "token {token} does not hold {name:?} as a detached lock: it has ended, or never did; see `mylock show`"
+        );
+        Error::new(ErrorKind::Lost, message)
     }
 }

@@ -19,7 +19,7 @@ const OBSERVE_EVERY: Duration = Duration::from_millis(100);
 
 /// Leader election: a mutex whose claim carries a value, such as the leader's address.
 ///
-/// A leader holds a [`Guard`]. Releasing or dropping it resigns.
+/// The value has up to 4,096 bytes. A leader holds a [`Guard`]. Releasing or dropping it resigns.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> mylock::Result<()> {
@@ -80,48 +80,10 @@ impl Election {
         spec
     }
 
-    /// Waits to become the leader, with a `value` of up to 4,096 bytes.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Mutex::lock`](crate::Mutex::lock).
-    ///
-    /// # Cancel safety
-    ///
-    /// Dropping the future withdraws the candidate (G7).
-    pub async fn campaign(&self, value: impl Into<String>) -> Result<Guard> {
-        self.spec(value).wait().await
-    }
-
-    /// Becomes the leader if there is none, and no other candidate.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Mutex::try_lock`](crate::Mutex::try_lock).
-    ///
-    /// # Cancel safety
-    ///
-    /// Dropping the future withdraws the candidate (G7).
-    pub async fn try_campaign(&self, value: impl Into<String>) -> Result<Option<Guard>> {
-        self.try_campaign_for(value, Duration::ZERO).await
-    }
-
-    /// Waits up to `wait` to become the leader.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Mutex::try_lock_for`](crate::Mutex::try_lock_for).
-    ///
-    /// # Cancel safety
-    ///
-    /// Dropping the future withdraws the candidate (G7).
-    pub async fn try_campaign_for(
-        &self,
-        value: impl Into<String>,
-        wait: Duration,
-    ) -> Result<Option<Guard>> {
-        self.spec(value).wait_for(wait).await
-    }
+    ways_to_lock!(
+        "the leadership": campaign, try_campaign, try_campaign_for -> Guard;
+        |election, value: impl Into<String>| election.spec(value)
+    );
 
     /// The current leader. One whose lease has expired is never reported.
     ///
@@ -148,33 +110,25 @@ impl Election {
             let until = asked.saturating_add(claim.expires_in.unwrap_or(Duration::MAX));
             // The answer may have waited, in the network or for this task.
             if clock::now() < until {
-                let value = claim.value.unwrap_or_default();
-                return Ok(Some((
-                    Leader {
-                        value,
-                        holder: claim.holder,
-                        token: claim.token,
-                    },
-                    until,
-                )));
+                let leader = Leader {
+                    value: claim.value.unwrap_or_default(),
+                    holder: claim.holder,
+                    token: claim.token,
+                };
+                return Ok(Some((leader, until)));
             }
         }
     }
 
-    /// The current leader, and then each change. It looks ten times a second while it is polled,
-    /// so it can miss a leader that came and went in between.
+    /// The current leader, and then each change. It polls the database ten times a second while it is
+    /// awaited, so it can miss a leader that came and went in between.
     pub fn observe(&self) -> Observer {
         let watch = Watch {
             election: self.clone(),
             told: Told::Nothing,
         };
-        Observer(
-            unfold(watch, |mut watch| async {
-                Some((watch.next_change().await?, watch))
-            })
-            .fuse()
-            .boxed(),
-        )
+        let next = |mut watch: Watch| async { Some((watch.next_change().await?, watch)) };
+        Observer(unfold(watch, next).fuse().boxed())
     }
 }
 
@@ -235,7 +189,7 @@ impl Watch {
                 Told::Leader(None) | Told::Outage => OBSERVE_EVERY,
             };
             self.election.client.driver.inbox.sleep(pause).await.ok()?;
-            let found = self.look().await;
+            let found = self.poll().await;
             let news = match (&found, &self.told) {
                 (Err(error), _) if error.kind() == ErrorKind::Closed => return None,
                 (Err(error), Told::Outage) if error.is_transient() => continue,
@@ -258,20 +212,16 @@ impl Watch {
     }
 
     /// Silence must not leave a leader standing that may have expired.
-    async fn look(&self) -> Result<Option<(Leader, Time)>> {
-        let looking = pin!(self.election.leader_until());
+    async fn poll(&self) -> Result<Option<(Leader, Time)>> {
+        let polling = pin!(self.election.leader_until());
         let Told::Leader(Some((_, until))) = &self.told else {
-            return looking.await;
+            return polling.await;
         };
         let patience = until
             .saturating_sub(clock::now())
             .clamp(OBSERVE_EVERY * 3, crate::proto::PATIENCE * 2);
-        match select(
-            looking,
-            pin!(self.election.client.driver.inbox.sleep(patience)),
-        )
-        .await
-        {
+        let silence = pin!(self.election.client.driver.inbox.sleep(patience));
+        match select(polling, silence).await {
             Either::Left((found, _)) => found,
             Either::Right((slept, _)) => slept.and(Err(Error::unanswered())),
         }

@@ -1,13 +1,45 @@
 //! The kinds of lock. But for the advisory one, each only chooses names and a limit for the one queue.
 
-/// The three ways to ask for a lock. `$spec` makes the [`LockSpec`](spec::LockSpec) from `$face`.
+/// Declares a kind of lock that an [`Owner`] can take too, which `By` then borrows.
+macro_rules! kind_of_lock {
+    ($(#[$doc:meta])* pub struct $name:ident;) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug)]
+        #[must_use = "this takes no lock until it is asked to"]
+        pub struct $name<By = crate::Client> {
+            pub(super) spec: super::spec::LockSpec,
+            by: std::marker::PhantomData<By>,
+        }
+
+        impl<By> $name<By> {
+            pub(super) fn new(spec: super::spec::LockSpec) -> Self {
+                Self { spec, by: std::marker::PhantomData }
+            }
+
+            /// Keeps the lock until `hold` after its grant, even if it is released or its holder dies
+            /// sooner. With a try, a job that is scheduled on every host then runs once per period.
+            ///
+            /// `hold` may exceed the TTL. It does not delay the release's return.
+            pub fn min_hold(mut self, hold: std::time::Duration) -> Self {
+                self.spec.keep = (!hold.is_zero()).then_some(crate::proto::Keep::AtLeast(hold));
+                self
+            }
+        }
+    };
+}
+
+/// The three ways to ask for a lock. `$spec` makes the [`LockSpec`](spec::LockSpec) from `$face` and
+/// the methods' argument, if they have one. `$convert` makes a `$held` that is not the guard itself.
 macro_rules! ways_to_lock {
-    ($what:literal: $wait:ident, $try:ident, $try_for:ident; |$face:ident| $spec:expr) => {
+    (
+        $what:literal: $wait:ident, $try:ident, $try_for:ident -> $held:ty;
+        |$face:ident $(, $arg:ident: $type:ty)?| $spec:expr $(; $convert:path)?
+    ) => {
         #[doc = concat!("Waits for ", $what, ", in turn (G5), for as long as it takes. It rides out outages.")]
         ///
         /// # Errors
         ///
-        /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad name or limit,
+        /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad name, limit or value,
         /// [`Deadlock`](crate::ErrorKind::Deadlock) for an [`Owner`](crate::Owner) whose wait would
         /// never end, [`Lost`](crate::ErrorKind::Lost) if the waiting claim is broken, and any
         /// failure that waiting cannot mend.
@@ -16,9 +48,9 @@ macro_rules! ways_to_lock {
         ///
         /// Dropping the future withdraws the claim, even one that was just granted (G7). A later
         /// call starts at the back of the queue.
-        pub async fn $wait(&self) -> crate::Result<crate::Guard> {
+        pub async fn $wait(&self $(, $arg: $type)?) -> crate::Result<$held> {
             let $face = self;
-            $spec.wait().await
+            $spec.wait().await $(.map($convert))?
         }
 
         #[doc = concat!("Takes ", $what, " if that needs no waiting. `None` means that someone else has a claim ahead.")]
@@ -32,8 +64,8 @@ macro_rules! ways_to_lock {
         /// # Cancel safety
         ///
         /// Dropping the future withdraws the claim (G7).
-        pub async fn $try(&self) -> crate::Result<Option<crate::Guard>> {
-            self.$try_for(std::time::Duration::ZERO).await
+        pub async fn $try(&self $(, $arg: $type)?) -> crate::Result<Option<$held>> {
+            self.$try_for($($arg,)? std::time::Duration::ZERO).await
         }
 
         #[doc = concat!("Waits up to `wait` for ", $what, ". `None` means that someone else still has a claim ahead.")]
@@ -47,22 +79,27 @@ macro_rules! ways_to_lock {
         /// # Cancel safety
         ///
         /// Dropping the future withdraws the claim (G7).
-        pub async fn $try_for(&self, wait: std::time::Duration) -> crate::Result<Option<crate::Guard>> {
+        pub async fn $try_for(&self, $($arg: $type,)? wait: std::time::Duration) -> crate::Result<Option<$held>> {
             let $face = self;
-            $spec.wait_for(wait).await
+            $spec.wait_for(wait).await $(.map(|guard| guard.map($convert)))?
         }
     };
 }
 
-macro_rules! min_hold {
+macro_rules! run_under_lock {
     () => {
-        /// Keeps the lock until `hold` after its grant, even if it is released or its holder dies
-        /// sooner. With a try, a job that is scheduled on every host then runs once per period.
+        /// Waits for the lock, runs `work`, and releases. If the lock is lost, `work` is cancelled.
         ///
-        /// `hold` may exceed the TTL. It does not delay the release's return.
-        pub fn min_hold(mut self, hold: std::time::Duration) -> Self {
-            self.spec.keep = (!hold.is_zero()).then_some(crate::proto::Keep::AtLeast(hold));
-            self
+        /// # Errors
+        ///
+        /// As for [`lock`](Self::lock), and [`Lost`](crate::ErrorKind::Lost) if the lock was lost
+        /// before `work` had ended.
+        ///
+        /// # Cancel safety
+        ///
+        /// Dropping the future cancels `work`, and then releases.
+        pub async fn run<T>(&self, work: impl AsyncFnOnce(&Guard) -> T) -> crate::Result<T> {
+            self.lock().await?.run(work).await
         }
     };
 }

@@ -1,4 +1,4 @@
-use std::marker::PhantomData;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -59,15 +59,9 @@ impl Client {
     }
 
     fn owner_after(&self, ancestors: &str) -> Owner {
-        use std::hash::{BuildHasher, RandomState};
         let id = format!("{ancestors}{:016x}", RandomState::new().hash_one(()));
-        Owner {
-            client: self.clone(),
-            holdings: Arc::new(Holdings {
-                id: id.into(),
-                held: Default::default(),
-            }),
-        }
+        let (client, holdings) = (self.clone(), Holdings::new(id));
+        Owner { client, holdings }
     }
 }
 
@@ -79,27 +73,18 @@ impl Owner {
 
     /// As [`Client::mutex`].
     pub fn mutex(&mut self, name: impl Into<String>) -> Mutex<&mut Self> {
-        Mutex {
-            spec: self.own(self.client.mutex(name).spec),
-            by: PhantomData,
-        }
+        Mutex::new(self.own(self.client.mutex(name).spec))
     }
 
     /// As [`Client::rwlock`]. A writer may also read, but a reader that asks to write gets
     /// [`Deadlock`](crate::ErrorKind::Deadlock).
     pub fn rwlock(&mut self, name: impl Into<String>) -> RwLock<&mut Self> {
-        RwLock {
-            spec: self.own(self.client.rwlock(name).spec),
-            by: PhantomData,
-        }
+        RwLock::new(self.own(self.client.rwlock(name).spec))
     }
 
     /// As [`Client::semaphore`]. Re-entering uses the same permit.
     pub fn semaphore(&mut self, name: impl Into<String>, limit: u32) -> Semaphore<&mut Self> {
-        Semaphore {
-            spec: self.own(self.client.semaphore(name, limit).spec),
-            by: PhantomData,
-        }
+        Semaphore::new(self.own(self.client.semaphore(name, limit).spec))
     }
 
     /// As [`Client::multi`]. It queues only for the names that this owner does not hold.
@@ -107,10 +92,7 @@ impl Owner {
         &mut self,
         names: impl IntoIterator<Item = impl Into<String>>,
     ) -> Multi<&mut Self> {
-        Multi {
-            spec: self.own(self.client.multi(names).spec),
-            by: PhantomData,
-        }
+        Multi::new(self.own(self.client.multi(names).spec))
     }
 
     /// As [`Client::detached`]. It never re-enters, and once it is granted it is nobody's.

@@ -1,6 +1,5 @@
 //! An owner's requests: they enter what it holds, and give up on a deadlock.
 
-use std::fmt::Write;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,13 +11,20 @@ use crate::client::Client;
 use crate::driver::Grant;
 use crate::error::{Error, ErrorKind, Result};
 use crate::guard::Guard;
+use crate::proto::rule::Limit;
 use crate::proto::{Keep, Name, Wait, deadlock};
-use crate::store::{Row, Selection};
+use crate::store::{Claim, ClaimState, Row, Selection};
 
-const FIRST_LOOK: Duration = Duration::from_secs(1);
-const LAST_LOOK: Duration = Duration::from_secs(4);
+/// Between searches for a deadlock.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
 impl Holdings {
+    pub fn new(id: String) -> Arc<Self> {
+        let (id, held) = (id.into(), Default::default());
+        Arc::new(Self { id, held })
+    }
+
     pub async fn acquire(
         &self,
         spec: &LockSpec,
@@ -30,11 +36,8 @@ impl Holdings {
         let detaches = matches!(spec.keep, Some(Keep::Detached(_)));
         let (mut grants, mut missing) = (Vec::<Arc<Grant>>::new(), Vec::new());
         for name in names {
-            match held
-                .get(name)
-                .and_then(|(grant, _)| grant.upgrade())
-                .filter(|grant| grant.check().is_ok() && !detaches)
-            {
+            let grant = held.get(name).and_then(|(grant, _)| grant.upgrade());
+            match grant.filter(|grant| grant.check().is_ok() && !detaches) {
                 Some(grant) if grant.limit > spec.limit => {
                     let message = format!(
                         "this owner shares {name:?}, and would wait for itself to take it more strictly; release it first"
@@ -63,11 +66,9 @@ impl Holdings {
             if held.len() == held.capacity() || !can_deadlock {
                 held.retain(|_, (grant, _)| grant.strong_count() > 0);
             }
-            held.extend(
-                grant
-                    .claims()
-                    .map(|(name, token)| (name.clone(), (Arc::downgrade(&grant), token))),
-            );
+            for (name, token) in grant.claims() {
+                held.insert(name.clone(), (Arc::downgrade(&grant), token));
+            }
             grants.push(grant);
         }
         let claims = names
@@ -83,39 +84,34 @@ impl Holdings {
 
     /// Ends only if this owner's request should withdraw.
     async fn find_deadlock(&self, client: &Client) -> Error {
-        let mut pause = FIRST_LOOK;
+        let mut pause = FIRST_PAUSE;
         loop {
             if let Err(closed) = client.driver.inbox.sleep(pause).await {
                 return closed;
             }
+            let mut selection = Selection::prefix("");
+            selection.contended = true;
             // An outage is the request's to report.
-            let Ok(mut rows) = client
-                .rows(Selection {
-                    contended: true,
-                    ..Selection::prefix("")
-                })
-                .await
-            else {
+            let Ok(mut rows) = client.rows(selection).await else {
                 continue;
             };
-            rows.retain(|row| !row.has_expired() && !row.broken);
+            rows.retain(|row| row.claim.state != ClaimState::Expired && !row.claim.broken);
             let snapshot: Vec<_> = rows.iter().map(entry).collect();
             if let Some(cycle) = deadlock::find(&snapshot, &self.id) {
                 return describe(&rows, &cycle);
             }
-            pause = (pause + FIRST_LOOK / 2).min(LAST_LOOK);
+            pause = (pause + FIRST_PAUSE / 2).min(LONGEST_PAUSE);
         }
     }
 }
 
 fn entry(row: &Row) -> deadlock::Entry<'_> {
-    let request = (row.lease, row.claim.request());
     deadlock::Entry {
-        name: &row.name,
-        token: row.token,
-        limit: row.limit,
-        request,
-        owner: row.owner.as_deref(),
+        name: &row.claim.name,
+        token: row.claim.token,
+        limit: Limit::new(row.claim.limit),
+        request: (row.lease, row.id.request()),
+        owner: row.claim.owner.as_deref(),
     }
 }
 
@@ -123,15 +119,10 @@ fn entry(row: &Row) -> deadlock::Entry<'_> {
 fn describe(rows: &[Row], cycle: &[usize]) -> Error {
     let mut message = String::from("waiting would deadlock:");
     for pair in cycle.chunks_exact(2) {
-        let (waiter, ahead) = (&rows[pair[0]], &rows[pair[1]]);
-        _ = write!(
-            message,
-            " {:?} waits for {:?} behind {:?};",
-            waiter.holder, waiter.name, ahead.holder
-        );
+        let Claim { holder, name, .. } = &rows[pair[0]].claim;
+        let ahead = &rows[pair[1]].claim.holder;
+        message += &format!(" {holder:?} waits for {name:?} behind {ahead:?};");
     }
-    Error::new(
-        ErrorKind::Deadlock,
-        message + " release and try again, or take the locks in one request",
-    )
+    message += " release and try again, or take the locks in one request";
+    Error::new(ErrorKind::Deadlock, message)
 }

@@ -48,11 +48,9 @@ impl LockSpec {
         }
     }
 
-    pub fn with_limit(&self, limit: Limit) -> Self {
-        Self {
-            limit,
-            ..self.clone()
-        }
+    pub fn with_limit(mut self, limit: Limit) -> Self {
+        self.limit = limit;
+        self
     }
 
     /// A grant of `names` that is trusted as it is returned.

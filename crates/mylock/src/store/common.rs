@@ -30,7 +30,7 @@ pub(super) fn check_version(version: i64, serves_older: i64) -> Result<()> {
     let message = format!(
         "the schema has version {version}, too new for this mylock ({SCHEMA_VERSION}); upgrade mylock"
     );
-    Err(Error::new(ErrorKind::Schema, message))
+    Err(Error::schema(message))
 }
 
 pub(super) fn refuse_if_claimed(claims: i64) -> Result<()> {

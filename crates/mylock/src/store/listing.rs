@@ -1,9 +1,12 @@
-//! The rows that both stores list, one for each claim.
+//! Claims, as both stores list them.
+
+use std::time::{Duration, SystemTime};
 
 use sqlx::{ColumnIndex, Decode};
 
-use crate::proto::rule::Limit;
-use crate::proto::{ClaimId, LeaseId, Token};
+use super::common::from_micros;
+use crate::proto::rule::{Front, Limit};
+use crate::proto::{ClaimId, LeaseId};
 
 /// Which names to list.
 #[derive(Clone, Debug)]
@@ -34,30 +37,108 @@ impl Selection {
     }
 }
 
-/// Times are microseconds since 1970, by the store's clock.
+/// One place in one name's queue, as the database had it when asked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Claim {
+    /// The lock's name.
+    pub name: String,
+    /// Its place in the queue and, once granted, its fencing token.
+    pub token: u64,
+    /// Whether it holds, waits or has expired.
+    pub state: ClaimState,
+    /// What keeps it alive.
+    pub kind: ClaimKind,
+    /// Its holder's label.
+    pub holder: String,
+    /// 1 for a mutex or a writer, N for a semaphore, `None` for a reader.
+    pub limit: Option<u32>,
+    /// When it joined the queue.
+    pub since: SystemTime,
+    /// How long ago that was, by the database's clock.
+    pub age: Duration,
+    /// When it ends unless it is renewed. `None` for never.
+    pub expires_at: Option<SystemTime>,
+    /// How long it is until then, by the database's clock.
+    pub expires_in: Option<Duration>,
+    /// Whether someone has broken it, and it is yet to go.
+    pub broken: bool,
+    /// The [`id`](crate::Owner::id) of its owner.
+    pub owner: Option<String>,
+    /// Its value in an election.
+    pub value: Option<String>,
+}
+
+/// Where a [`Claim`] stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ClaimState {
+    /// It is granted, or inside its minimum hold.
+    Held,
+    /// Others are ahead of it, or the failover pause is.
+    Waiting,
+    /// Its time is up. The next caller clears it, unless an open transaction pins it.
+    Expired,
+}
+
+/// What keeps a [`Claim`] alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ClaimKind {
+    /// A client, or a waiting SQL caller, that renews it.
+    Lease,
+    /// Its own TTL.
+    Detached,
+    /// A transaction begun by `mylock_begin`.
+    Transaction,
+    /// The rest of a minimum hold, after its holder has gone.
+    MinHold,
+}
+
+impl ClaimState {
+    /// The word that `mylock list` and the `mylock_locks` view use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Waiting => "waiting",
+            Self::Expired => "expired",
+        }
+    }
+}
+
+impl ClaimKind {
+    /// The word that `mylock list` and the `mylock_locks` view use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Lease => "lease",
+            Self::Detached => "detached",
+            Self::Transaction => "transaction",
+            Self::MinHold => "min-hold",
+        }
+    }
+}
+
+impl Claim {
+    pub(crate) fn is_current(&self) -> bool {
+        self.state == ClaimState::Held && !self.broken
+    }
+}
+
+/// A claim, with what only this crate needs of it.
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
-    pub name: String,
-    pub token: Token,
+    /// Its state takes no account of the claims ahead until [`Row::apply_rule`].
+    pub claim: Claim,
+    pub id: ClaimId,
     pub lease: LeaseId,
-    pub claim: ClaimId,
-    pub limit: Limit,
-    pub since: i64,
-    pub owner: Option<String>,
-    pub value: Option<String>,
-    pub kind: String,
-    pub holder: String,
     /// Its lease's.
     pub seq: i64,
-    /// When anyone may delete it. `None` for never.
-    pub ends: Option<i64>,
-    pub broken: bool,
-    /// Whether a failover pause keeps it from being granted.
-    pub paused: bool,
-    pub now: i64,
+    /// Negative once it has expired.
+    pub micros_left: i64,
 }
 
 impl Row {
+    /// Times are microseconds since 1970, by the store's clock.
     pub(super) fn decode<'r, R>(row: &'r R) -> sqlx::Result<Self>
     where
         R: sqlx::Row,
@@ -71,29 +152,59 @@ impl Row {
             let bytes = row.try_get_unchecked::<Option<&[u8]>, _>(column)?;
             sqlx::Result::<_>::Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
         };
-        let (token, keep_until, expires_at, deadline) =
-            (number(1)?, number(6)?, number(11)?, maybe(13)?);
-        Ok(Self {
+        let moment = |micros| {
+            let moment = SystemTime::UNIX_EPOCH.checked_add(from_micros(micros));
+            moment.unwrap_or(SystemTime::UNIX_EPOCH)
+        };
+        let (token, since, now) = (number(1)?, number(5)?, number(14)?);
+        let (keep_until, expires_at, deadline) = (number(6)?, number(11)?, maybe(13)?);
+        // When anyone may delete it.
+        let ends = expires_at.max(keep_until).min(deadline.unwrap_or(i64::MAX));
+        let ends = (ends < i64::MAX).then_some(ends);
+        let is_paused = maybe(15)?.is_some_and(|barrier| token >= barrier);
+        let claim = Claim {
             name: text(0)?.unwrap_or_default(),
             token: token.cast_unsigned(),
-            lease: number(2)?.cast_unsigned(),
-            claim: ClaimId(number(3)?.cast_unsigned()),
-            limit: Limit::new(maybe(4)?.and_then(|limit| limit.try_into().ok())),
-            since: number(5)?,
+            state: match ends {
+                Some(ends) if ends <= now => ClaimState::Expired,
+                _ if is_paused => ClaimState::Waiting,
+                _ => ClaimState::Held,
+            },
+            kind: match text(9)?.as_deref() {
+                Some("detached") => ClaimKind::Detached,
+                Some("transaction") => ClaimKind::Transaction,
+                Some("min-hold") => ClaimKind::MinHold,
+                _ => ClaimKind::Lease,
+            },
+            holder: text(10)?.unwrap_or_default(),
+            limit: Limit::new(maybe(4)?.and_then(|limit| limit.try_into().ok())).get(),
+            since: moment(since),
+            age: from_micros(now.saturating_sub(since)),
+            expires_at: ends.map(moment),
+            expires_in: ends.map(|ends| from_micros(ends.saturating_sub(now))),
+            broken: deadline.is_some(),
             owner: text(7)?,
             value: text(8)?,
-            kind: text(9)?.unwrap_or_default(),
-            holder: text(10)?.unwrap_or_default(),
+        };
+        Ok(Self {
+            claim,
+            id: ClaimId(number(3)?.cast_unsigned()),
+            lease: number(2)?.cast_unsigned(),
             seq: number(12)?,
-            ends: Some(expires_at.max(keep_until).min(deadline.unwrap_or(i64::MAX)))
-                .filter(|ends| *ends < i64::MAX),
-            broken: deadline.is_some(),
-            paused: maybe(15)?.is_some_and(|barrier| token >= barrier),
-            now: number(14)?,
+            micros_left: ends.unwrap_or(i64::MAX).saturating_sub(now),
         })
     }
 
-    pub fn has_expired(&self) -> bool {
-        self.ends.is_some_and(|ends| ends <= self.now)
+    /// Marks those who wait, in whole queues.
+    pub fn apply_rule(rows: &mut [Self]) {
+        for queue in rows.chunk_by_mut(|a, b| a.claim.name == b.claim.name) {
+            let mut front = Front::EMPTY;
+            for Self { claim, .. } in queue {
+                front = front.and(Limit::new(claim.limit));
+                if claim.state == ClaimState::Held && !front.is_granted() {
+                    claim.state = ClaimState::Waiting;
+                }
+            }
+        }
     }
 }

@@ -10,4 +10,5 @@ pub(crate) mod sqlite;
 pub(crate) use any::Store;
 pub(crate) use common::{Amendment, SCHEMA_VERSION};
 use common::{check_version, from_micros, micros, refuse_if_claimed, statement};
+pub use listing::{Claim, ClaimKind, ClaimState};
 pub(crate) use listing::{Row, Selection};

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 pub fn absent() -> Error {
     let message = "this build has no embedded store; turn on mylock's `sqlite` feature";
-    Error::new(ErrorKind::Unsupported, message)
+    Error::unsupported(message)
 }
 
 pub async fn install(_: Option<&Path>, _: Option<Duration>) -> Result<()> {

@@ -3,13 +3,12 @@
 use std::time::{Duration, Instant};
 
 use super::settings::{self, Facts};
-use super::{Finding, Level, Report, schema, topology};
-use crate::admin::install::with_deadline;
+use super::{Finding, Report, schema, topology};
+use crate::admin::install::on_server;
 use crate::client::Client;
 use crate::config::{Config, MySqlConfig};
 use crate::error::{Error, ErrorKind, Result};
-use crate::proto::PATIENCE;
-use crate::store::mysql::find_any;
+use crate::store::mysql::Session;
 
 /// Examines the server's version, settings and topology, the schema and the account's privileges,
 /// and times a real lock and release.
@@ -49,7 +48,7 @@ pub async fn doctor(url: &str) -> Result<Report> {
 /// It only reads.
 pub async fn examine(url: &str) -> Result<Report> {
     let findings = match Config::parse(url)? {
-        Config::MySql(config) => with_deadline(async move || examine_server(&config).await).await?,
+        Config::MySql(config) => on_server(*config, examine_server).await?,
         Config::Sqlite(_) => vec![Finding::ok(
             "topology",
             "the embedded store: it excludes only the processes of this machine",
@@ -58,38 +57,22 @@ pub async fn examine(url: &str) -> Result<Report> {
     Ok(Report { findings })
 }
 
-async fn examine_server(config: &MySqlConfig) -> Result<Vec<Finding>> {
-    let mut session = find_any(config, PATIENCE).await?;
+async fn examine_server(session: &mut Session, config: &MySqlConfig) -> Result<Vec<Finding>> {
     let facts = Facts(session.facts().await?);
     let mut findings = vec![
-        settings::version(&session),
-        schema::installation(&mut session).await?,
-        schema::database(&mut session).await?,
+        settings::version(session),
+        schema::installation(session).await?,
+        schema::database(session).await?,
     ];
-    match session.check_privileges().await {
-        Ok(()) => findings.push(Finding::ok(
-            "privileges",
-            "the account has every grant on the tables",
-        )),
-        Err(error) if error.kind() == ErrorKind::AccessDenied => {
-            findings.push(Finding::failed(
-                "privileges",
-                &error,
-                "run the statements of `mylock init --print-grants USER`",
-            ));
-        }
-        // A missing schema and a read-only server have findings of their own.
-        Err(_) => {}
-    }
+    findings.extend(schema::privileges(session).await);
     findings.extend([
         settings::durability(&facts),
-        settings::read_only(&session, &facts),
-        settings::binlog_format(&session, &facts),
+        settings::read_only(session, &facts),
+        settings::binlog_format(session, &facts),
         settings::connections(&facts),
         settings::tls(config, &facts),
         topology::describe(&facts),
     ]);
-    session.close().await;
     Ok(findings)
 }
 
@@ -97,19 +80,13 @@ async fn examine_server(config: &MySqlConfig) -> Result<Vec<Finding>> {
 async fn pause(url: &str) -> Result<Finding> {
     let left = match Config::parse(url)? {
         Config::MySql(config) => {
-            with_deadline(async move || {
-                let mut session = find_any(&config, PATIENCE).await?;
-                let settings = session.settings().await;
-                session.close().await;
-                Ok(settings?.pause_left)
-            })
-            .await?
+            let settings = on_server(*config, async |it, _| it.settings().await);
+            settings.await?.pause_left
         }
         Config::Sqlite(_) => Duration::ZERO,
     };
     let detail = format!("the pause after a failover, crash or restore lasts for {left:.1?} more");
-    Ok(Finding::ok("lock", detail).but(
-        Level::Warning,
+    Ok(Finding::ok("lock", detail).warn(
         "no new lock is granted until then",
         "wait; or, if it is known that no commit was lost, run `mylock init --skip-pause`",
     ))
@@ -119,21 +96,12 @@ async fn timed_lock(url: &str) -> Result<String> {
     let client = Client::connect(url).await?;
     // A reader's, so that two doctors do not meet.
     let (lock, started) = (client.rwlock("mylock/doctor"), Instant::now());
-    let busy = || {
-        Error::new(
-            ErrorKind::Busy,
-            "someone holds the lock \"mylock/doctor\"; release it",
-        )
+    let busy = "someone holds the lock \"mylock/doctor\"; release it";
+    let timed = match lock.try_read().await {
+        Ok(Some(guard)) => guard.release().await.map(|()| started.elapsed()),
+        Ok(None) => Err(Error::new(ErrorKind::Busy, busy)),
+        Err(error) => Err(error),
     };
-    let timed = async {
-        lock.try_read()
-            .await?
-            .ok_or_else(busy)?
-            .release()
-            .await
-            .map(|()| started.elapsed())
-    }
-    .await;
     client.close().await?;
     Ok(format!("took and released a lock in {:.1?}", timed?))
 }

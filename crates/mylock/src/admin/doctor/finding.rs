@@ -52,9 +52,7 @@ impl Level {
 impl Report {
     /// Whether no finding is [`Level::Unsafe`].
     pub fn is_safe(&self) -> bool {
-        self.findings
-            .iter()
-            .all(|finding| finding.level != Level::Unsafe)
+        self.findings.iter().all(|it| it.level != Level::Unsafe)
     }
 }
 
@@ -69,20 +67,28 @@ impl Finding {
         }
     }
 
-    pub(super) fn but(self, level: Level, risk: &str, fix: &str) -> Self {
-        Self {
-            level,
-            risk: Some(risk.into()),
-            fix: Some(fix.into()),
-            ..self
+    pub(super) fn warn(self, risk: &str, fix: &str) -> Self {
+        self.warn_if(true, risk, fix)
+    }
+
+    pub(super) fn warn_if(self, applies: bool, risk: &str, fix: &str) -> Self {
+        self.but_if(applies, Level::Warning, risk, fix)
+    }
+
+    pub(super) fn unsafe_if(self, applies: bool, risk: &str, fix: &str) -> Self {
+        self.but_if(applies, Level::Unsafe, risk, fix)
+    }
+
+    /// Of several faults, the first is reported.
+    fn but_if(mut self, applies: bool, level: Level, risk: &str, fix: &str) -> Self {
+        if applies && self.level == Level::Ok {
+            (self.level, self.risk, self.fix) = (level, Some(risk.into()), Some(fix.into()));
         }
+        self
     }
 
     pub(super) fn failed(check: &'static str, error: &Error, fix: &str) -> Self {
-        Self::ok(check, error.to_string()).but(
-            Level::Unsafe,
-            "locks cannot be relied on to work",
-            fix,
-        )
+        let risk = "locks cannot be relied on to work";
+        Self::ok(check, error.to_string()).but_if(true, Level::Unsafe, risk, fix)
     }
 }

@@ -1,7 +1,7 @@
 //! Whether the database has this version's schema, and has it to itself.
 
-use super::{Finding, Level};
-use crate::error::Result;
+use super::Finding;
+use crate::error::{ErrorKind, Result};
 use crate::store::mysql::Session;
 use crate::store::mysql::schema::REVISION;
 
@@ -19,8 +19,7 @@ pub(super) async fn installation(session: &mut Session) -> Result<Finding> {
         settings.version, settings.revision, settings.max_ttl
     );
     if settings.revision > REVISION {
-        return Ok(Finding::ok("schema", detail).but(
-            Level::Warning,
+        return Ok(Finding::ok("schema", detail).warn(
             "a newer mylock has installed it, so this one cannot tell whether it is whole",
             "run the newer `mylock doctor`",
         ));
@@ -31,23 +30,15 @@ pub(super) async fn installation(session: &mut Session) -> Result<Finding> {
         ("changed", &differences.changed),
         ("missing, or not granted", &differences.missing),
     ];
-    let faults: Vec<_> = faults
-        .iter()
-        .filter(|(_, names)| !names.is_empty())
-        .collect();
-    for (label, names) in &faults {
+    for (label, names) in faults.iter().filter(|(_, names)| !names.is_empty()) {
         detail += &format!("; {label}: {}", names.join(", "));
     }
     if differences.unread {
         detail +=
             "; this account may not read the definitions, so only their checksums were compared";
     }
-    let finding = Finding::ok("schema", detail);
-    if faults.is_empty() {
-        return Ok(finding);
-    }
-    Ok(finding.but(
-        Level::Unsafe,
+    Ok(Finding::ok("schema", detail).unsafe_if(
+        faults.iter().any(|(_, names)| !names.is_empty()),
         "calls can fail, or a lock can have two holders",
         "run `mylock init`, and check the grants. Undo a change to a table yourself",
     ))
@@ -56,14 +47,23 @@ pub(super) async fn installation(session: &mut Session) -> Result<Finding> {
 pub(super) async fn database(session: &mut Session) -> Result<Finding> {
     let other = session.other_table().await?;
     let name = &session.database;
-    let Some(other) = other else {
-        let detail = format!("{name:?} has only mylock's tables, as far as this account can see");
-        return Ok(Finding::ok("database", detail));
+    let detail = match &other {
+        Some(other) => format!("{name:?} is shared with other tables, such as {other:?}"),
+        None => format!("{name:?} has only mylock's tables, as far as this account can see"),
     };
-    let detail = format!("{name:?} is shared with other tables, such as {other:?}");
-    Ok(Finding::ok("database", detail).but(
-        Level::Warning,
+    Ok(Finding::ok("database", detail).warn_if(
+        other.is_some(),
         "a plain mysqldump of it locks mylock's tables too, and a long one costs every holder its lock",
         "give mylock a database of its own, or give mysqldump --single-transaction",
     ))
+}
+
+pub(super) async fn privileges(session: &mut Session) -> Option<Finding> {
+    let Err(error) = session.check_privileges().await else {
+        let detail = "the account has every grant on the tables";
+        return Some(Finding::ok("privileges", detail));
+    };
+    let fix = "run the statements of `mylock init --print-grants USER`";
+    // A missing schema and a read-only server have findings of their own.
+    (error.kind() == ErrorKind::AccessDenied).then(|| Finding::failed("privileges", &error, fix))
 }

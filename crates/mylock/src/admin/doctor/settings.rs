@@ -1,11 +1,10 @@
 //! What one server's settings mean for locks.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 
-use url::Host;
-
-use super::{Finding, Level};
-use crate::config::{MySqlConfig, SslMode};
+use super::Finding;
+use crate::config::{Address, MySqlConfig, SslMode};
 use crate::store::mysql::Session;
 
 /// The server's variables and status, by their names in lower case.
@@ -27,33 +26,22 @@ impl Facts {
 
     pub fn show(&self, names: &[&str]) -> String {
         let known = names.iter().filter(|name| !self.get(name).is_empty());
-        known
-            .map(|name| format!("{name}={}", self.get(name)))
-            .collect::<Vec<_>>()
-            .join(", ")
+        let shown: Vec<_> = known.map(|it| format!("{it}={}", self.get(it))).collect();
+        shown.join(", ")
     }
 }
 
 pub(super) fn version(session: &Session) -> Finding {
-    let finding = Finding::ok(
-        "version",
-        format!("{} at {}", session.version, session.place),
-    );
-    if session.is_supported() {
-        return finding;
-    }
-    finding.but(
-        Level::Unsafe,
+    let detail = format!("{} at {}", session.version, session.place);
+    Finding::ok("version", detail).unsafe_if(
+        !session.is_supported(),
         "the procedures cannot run",
         "upgrade to MySQL 8.0 or MariaDB 10.11, or later",
     )
 }
 
 pub(super) fn durability(facts: &Facts) -> Finding {
-    let finding = Finding::ok(
-        "durability",
-        facts.show(&["innodb_flush_log_at_trx_commit", "log_bin", "sync_binlog"]),
-    );
+    let detail = facts.show(&["innodb_flush_log_at_trx_commit", "log_bin", "sync_binlog"]);
     let fix = if !matches!(facts.number("innodb_flush_log_at_trx_commit"), 1 | 3) {
         "set innodb_flush_log_at_trx_commit=1"
     } else if facts.is_on("log_bin") && facts.number("sync_binlog") != 1 {
@@ -63,73 +51,46 @@ pub(super) fn durability(facts: &Facts) -> Finding {
     } else if facts.get("innodb_redo_log_enabled") == "OFF" {
         "run ALTER INSTANCE ENABLE INNODB REDO_LOG"
     } else {
-        return finding;
+        ""
     };
-    finding.but(
-        Level::Unsafe,
-        "a crash can lose commits: a detached lock or a minimum hold then has two holders, and every restart pauses new locks for max_ttl",
-        fix,
-    )
+    let risk = "a crash can lose commits: a detached lock or a minimum hold then has two holders, and every restart pauses new locks for max_ttl";
+    Finding::ok("durability", detail).unsafe_if(!fix.is_empty(), risk, fix)
 }
 
 pub(super) fn read_only(session: &Session, facts: &Facts) -> Finding {
-    let finding = Finding::ok("read-only", facts.show(&["read_only", "innodb_read_only"]));
-    if !session.read_only {
-        return finding;
-    }
-    finding.but(
-        Level::Unsafe,
+    Finding::ok("read-only", facts.show(&["read_only", "innodb_read_only"])).unsafe_if(
+        session.read_only,
         "no lock is granted here",
         "point the URL at the primary, or list every host in it",
     )
 }
 
 pub(super) fn binlog_format(session: &Session, facts: &Facts) -> Finding {
-    let finding = Finding::ok("binlog-format", facts.show(&["log_bin", "binlog_format"]));
-    if !session.logs_statements {
-        return finding;
-    }
-    finding.but(
-        Level::Unsafe,
+    Finding::ok("binlog-format", facts.show(&["log_bin", "binlog_format"])).unsafe_if(
+        session.logs_statements,
         "the server refuses the protocol's READ COMMITTED writes",
         "set binlog_format=ROW",
     )
 }
 
 pub(super) fn connections(facts: &Facts) -> Finding {
-    let (used, most) = (
-        facts.number("threads_connected"),
-        facts.number("max_connections"),
-    );
-    let finding = Finding::ok(
-        "connections",
-        format!("{used} of max_connections={most} are in use"),
-    );
-    if used.saturating_mul(4) <= most.saturating_mul(3) {
-        return finding;
-    }
-    finding.but(
-        Level::Warning,
+    let [used, most] = ["threads_connected", "max_connections"].map(|name| facts.number(name));
+    let detail = format!("{used} of max_connections={most} are in use");
+    Finding::ok("connections", detail).warn_if(
+        used.saturating_mul(4) > most.saturating_mul(3),
         "waiters wake more slowly, and a holder that cannot reconnect loses its locks",
         "raise max_connections",
     )
 }
 
 pub(super) fn tls(config: &MySqlConfig, facts: &Facts) -> Finding {
-    let is_loopback = |host: &Host| {
-        host.to_string() == "localhost"
-            || host
-                .to_string()
-                .trim_matches(['[', ']'])
-                .parse()
-                .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+    let is_loopback = |address: &Address| {
+        let host = address.host.to_string();
+        let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        host == "localhost" || ip.is_ok_and(|ip| ip.is_loopback())
     };
-    let is_local = config.socket.is_some()
-        || config
-            .hosts
-            .iter()
-            .all(|address| is_loopback(&address.host));
-    let (detail, risk) = match (facts.get("ssl_version"), config.ssl_mode) {
+    let is_local = config.socket.is_some() || config.hosts.iter().all(is_loopback);
+    let (mut detail, risk) = match (facts.get("ssl_version"), config.ssl_mode) {
         ("", _) => (
             "the connection has no TLS".to_owned(),
             "anyone on the path can read and change what is sent",
@@ -143,11 +104,9 @@ pub(super) fn tls(config: &MySqlConfig, facts: &Facts) -> Finding {
         ),
     };
     if is_local {
-        return Finding::ok("tls", detail + "; it stays on this machine");
+        detail += "; it stays on this machine";
     }
-    Finding::ok("tls", detail).but(
-        Level::Warning,
-        risk,
-        "give the server a certificate, and add ssl-mode=VERIFY_IDENTITY and ssl-ca to the URL",
-    )
+    let fix =
+        "give the server a certificate, and add ssl-mode=VERIFY_IDENTITY and ssl-ca to the URL";
+    Finding::ok("tls", detail).warn_if(!is_local, risk, fix)
 }

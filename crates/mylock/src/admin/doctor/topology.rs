@@ -1,7 +1,7 @@
 //! What the servers around this one mean for locks.
 
+use super::Finding;
 use super::settings::Facts;
-use super::{Finding, Level};
 
 const PAUSE: &str =
     "after a failover no new lock is granted for max_ttl, so lease locks keep one holder";
@@ -20,7 +20,7 @@ pub(super) fn describe(facts: &Facts) -> Finding {
         semisynchronous(facts, role)
     } else if facts.number("mylock_replicas") + facts.number("slaves_connected") > 0 {
         let fix = "keep replicas read_only, stop the old primary before promoting one, and prefer lease locks";
-        found(format!("asynchronous replication: {PAUSE}")).but(Level::Warning, LOSES_DETACHED, fix)
+        found(format!("asynchronous replication: {PAUSE}")).warn(LOSES_DETACHED, fix)
     } else if facts.is_on("read_only")
         || facts.is_on("innodb_read_only")
         || facts.number("slaves_running") > 0
@@ -39,26 +39,18 @@ fn found(detail: impl Into<String>) -> Finding {
 
 fn galera(facts: &Facts) -> Finding {
     let settings = facts.show(&["wsrep_cluster_size", "wsrep_cluster_status"]);
-    let finding = found(format!(
-        "Galera ({settings}): a failover loses nothing and needs no pause; list every node in every URL"
-    ));
     let options = facts.get("wsrep_provider_options");
-    if options.contains("pc.ignore_sb = true") || options.contains("pc.ignore_quorum = true") {
-        let fix = "remove pc.ignore_sb and pc.ignore_quorum from wsrep_provider_options";
-        finding.but(
-            Level::Unsafe,
-            "both sides of a split take writes, and both grant",
-            fix,
-        )
-    } else if facts.number("wsrep_cluster_size") < 3 {
-        finding.but(
-            Level::Warning,
-            "the death of one node can stop all locks",
-            "run three nodes",
-        )
-    } else {
-        finding
-    }
+    found(format!("Galera ({settings}): a failover loses nothing and needs no pause; list every node in every URL"))
+    .unsafe_if(
+        options.contains("pc.ignore_sb = true") || options.contains("pc.ignore_quorum = true"),
+        "both sides of a split take writes, and both grant",
+        "remove pc.ignore_sb and pc.ignore_quorum from wsrep_provider_options",
+    )
+    .warn_if(
+        facts.number("wsrep_cluster_size") < 3,
+        "the death of one node can stop all locks",
+        "run three nodes",
+    )
 }
 
 fn group_replication(facts: &Facts) -> Finding {
@@ -67,38 +59,26 @@ fn group_replication(facts: &Facts) -> Finding {
         "group_replication_member_expel_timeout",
         "group_replication_start_on_boot",
     ]);
-    let finding = found(format!(
+    found(format!(
         "Group Replication ({settings}): a failover loses nothing and needs no pause"
-    ));
-    if !facts.is_on("group_replication_single_primary_mode") {
-        finding.but(
-            Level::Unsafe,
-            "mylock refuses a group with several primaries",
-            "set group_replication_single_primary_mode=ON",
-        )
-    } else if facts.number("group_replication_member_expel_timeout") > 0 {
-        let risk = "a failover can outlast a lease with the default TTL, and holders then lose their locks";
-        finding.but(
-            Level::Warning,
-            risk,
-            "set group_replication_member_expel_timeout=0, or use a longer TTL",
-        )
-    } else {
-        finding
-    }
+    ))
+    .unsafe_if(
+        !facts.is_on("group_replication_single_primary_mode"),
+        "mylock refuses a group with several primaries",
+        "set group_replication_single_primary_mode=ON",
+    )
+    .warn_if(
+        facts.number("group_replication_member_expel_timeout") > 0,
+        "a failover can outlast a lease with the default TTL, and holders then lose their locks",
+        "set group_replication_member_expel_timeout=0, or use a longer TTL",
+    )
 }
 
 fn semisynchronous(facts: &Facts, role: &str) -> Finding {
     let [status, wait_point, timeout] =
         ["status", "wait_point", "timeout"].map(|part| format!("rpl_semi_sync_{role}_{part}"));
-    let finding = found(format!(
-        "semisynchronous replication ({}): {PAUSE}",
-        facts.show(&[&status, &wait_point, &timeout])
-    ));
+    let settings = facts.show(&[&status, &wait_point, &timeout]);
     let risk = format!("it falls back to asynchronous without an error, and then {LOSES_DETACHED}");
-    finding.but(
-        Level::Warning,
-        &risk,
-        &format!("set {wait_point}=AFTER_SYNC and a long {timeout}, and prefer lease locks"),
-    )
+    let fix = format!("set {wait_point}=AFTER_SYNC and a long {timeout}, and prefer lease locks");
+    found(format!("semisynchronous replication ({settings}): {PAUSE}")).warn(&risk, &fix)
 }

@@ -45,12 +45,8 @@ impl Hold {
     pub fn end(&mut self) -> impl Future + use<> {
         release(&self.grants);
         let inbox = &self.client.driver.inbox;
-        join_all(
-            self.requests
-                .drain(..)
-                .map(|id| inbox.step(id, Step::Unpinned, Duration::ZERO))
-                .collect::<Vec<_>>(),
-        )
+        let unpin = |id| inbox.step(id, Step::Unpinned, Duration::ZERO);
+        join_all(self.requests.drain(..).map(unpin).collect::<Vec<_>>())
     }
 }
 
@@ -62,8 +58,6 @@ impl Drop for Hold {
 
 /// Under the lock, so that whoever finds no grants knows that their releases have been sent.
 fn release(grants: &Mutex<Vec<Arc<Grant>>>) {
-    grants
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .clear();
+    let mut grants = grants.lock().unwrap_or_else(PoisonError::into_inner);
+    grants.clear();
 }

@@ -1,11 +1,10 @@
 //! The sealed traits, for sqlx 0.9.
 
-use sqlx::mysql::MySqlDatabaseError;
 use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
 
 use super::fence::{Pool, Transaction, sealed};
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::mysql::{classify, sql};
+use crate::store::mysql::{classify, error_number, sql};
 
 /// The savepoint, or the procedure, is not there.
 const DOES_NOT_EXIST: u16 = 1305;
@@ -18,11 +17,8 @@ impl Transaction for sqlx::Transaction<'_, MySql> {}
 
 impl sealed::Transaction for sqlx::Transaction<'_, MySql> {
     async fn run(&mut self, statement: String) -> Result<()> {
-        (&mut **self)
-            .execute(sqlx::raw_sql(AssertSqlSafe(statement)))
-            .await
-            .map(drop)
-            .map_err(explain)
+        let done = self.execute(sqlx::raw_sql(AssertSqlSafe(statement))).await;
+        done.map(drop).map_err(explain)
     }
 
     async fn finish(mut self, commit: bool) -> Result<()> {
@@ -30,20 +26,14 @@ impl sealed::Transaction for sqlx::Transaction<'_, MySql> {
             return self.rollback().await.map_err(explain);
         }
         // After a rollback on the server, sqlx's own commit would report success.
-        if let Err(error) = (&mut *self)
-            .execute(sqlx::raw_sql(sql("same_transaction")))
-            .await
-        {
-            let reply = error
-                .as_database_error()
-                .and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
-            if reply.is_some_and(|reply| reply.number() == DOES_NOT_EXIST) {
-                let message = "the transaction had ended before its commit, and its lock with it; run it again";
-                return Err(Error::new(ErrorKind::Lost, message));
-            }
-            return Err(explain(error));
+        match self.execute(sqlx::raw_sql(sql("same_transaction"))).await {
+            Ok(_) => self.commit().await.map_err(explain),
+            Err(error) if error_number(&error) == Some(DOES_NOT_EXIST) => Err(Error::new(
+                ErrorKind::Lost,
+                "the transaction had ended before its commit, and its lock with it; run it again",
+            )),
+            Err(error) => Err(explain(error)),
         }
-        self.commit().await.map_err(explain)
     }
 }
 

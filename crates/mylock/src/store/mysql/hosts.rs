@@ -1,5 +1,7 @@
 //! Finds the one of a URL's hosts that takes writes.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -9,16 +11,10 @@ use tokio::time::{Instant, timeout_at};
 use super::server::Description;
 use super::{Server, Session};
 use crate::config::MySqlConfig;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 /// How long a hung host can hold up one that has answered.
 const STRAGGLERS: Duration = Duration::from_millis(500);
-
-struct Probe<T> {
-    /// Known even of a host that does not take writes.
-    installation: Option<String>,
-    outcome: Result<T>,
-}
 
 /// The first host in the URL that can grant; on Galera, the node that the other clients use.
 pub(crate) async fn find_writer(
@@ -46,22 +42,13 @@ async fn best_writer(
 ) -> Result<Server> {
     let admit = |session, description| Server::admit(session, description, installation);
     // The chosen node is the busy one, and must not be given up for being slow.
-    let will_do = |server: &Server| {
-        server
-            .standing
-            .other_node
-            .as_ref()
-            .is_none_or(String::is_empty)
-    };
+    let will_do = |it: &Server| matches!(it.standing.other_node.as_deref(), None | Some(""));
     let mut servers = survey(config, installation.is_none(), timeout, admit, will_do).await?;
     // If servers that share no commits both take writes, every client must pick the same: the one
     // that last took over.
-    servers.sort_by_key(|server| {
-        (
-            std::cmp::Reverse(server.settings.lowest_token),
-            server.standing.moved,
-            server.standing.other_node.is_some(),
-        )
+    servers.sort_by_key(|it| {
+        let (took_over, standing) = (Reverse(it.settings.lowest_token), &it.standing);
+        (took_over, standing.moved, standing.other_node.is_some())
     });
     for other in servers.split_off(1) {
         other.close().await;
@@ -94,59 +81,39 @@ async fn survey<T>(
 ) -> Result<Vec<T>> {
     let hosts = 0..config.hosts.len();
     let silence = |host| {
-        Error::unavailable(format!(
-            "{} did not answer in time; check the server and the network",
-            config.place(host)
-        ))
+        let place = config.place(host);
+        Err(Error::unavailable(format!(
+            "{place} did not answer in time; check the server and the network"
+        )))
     };
-    let mut probes: Vec<_> = hosts
-        .clone()
-        .map(|host| Probe {
-            installation: None,
-            outcome: Err(silence(host)),
-        })
-        .collect();
+    // The installation is known even of a host that does not take writes.
     let probe = async |host| match Session::open(config, host).await {
         Ok(mut session) => {
             let description = session.describe().await;
-            let installation = description
-                .as_ref()
-                .ok()
-                .map(|it| it.0.installation.clone());
-            (
-                host,
-                Probe {
-                    installation,
-                    outcome: admit(session, description),
-                },
-            )
+            let installation = description.as_ref().map(|it| it.0.installation.clone());
+            (host, installation.ok(), admit(session, description))
         }
-        Err(error) => (
-            host,
-            Probe {
-                installation: None,
-                outcome: Err(error),
-            },
-        ),
+        Err(error) => (host, None, Err(error)),
     };
+    let mut outcomes: Vec<_> = hosts.clone().map(silence).collect();
+    let mut installations = BTreeMap::new();
     let mut pending: FuturesUnordered<_> = hosts.map(&probe).collect();
     let mut deadline = Instant::now() + timeout;
-    while let Ok(Some((host, probe))) = timeout_at(deadline, pending.next()).await {
-        if probe.outcome.as_ref().is_ok_and(&will_do) && probe.installation.is_some() {
+    while let Ok(Some((host, installation, outcome))) = timeout_at(deadline, pending.next()).await {
+        if outcome.as_ref().is_ok_and(&will_do) && installation.is_some() {
             deadline = deadline.min(Instant::now() + STRAGGLERS);
         }
-        probes[host] = probe;
+        installations.extend(installation.map(|id| (host, id)));
+        outcomes[host] = outcome;
     }
     if must_agree {
-        require_one_installation(config, &probes)?;
+        require_one_installation(config, &installations)?;
     }
-    let (mut admitted, mut errors) = (Vec::new(), Vec::new());
-    for probe in probes {
-        match probe.outcome {
-            Ok(value) => admitted.push(value),
-            Err(error) => errors.push(error),
-        }
-    }
+    let errors: Vec<_> = outcomes
+        .iter()
+        .filter_map(|it| it.as_ref().err().cloned())
+        .collect();
+    let admitted: Vec<_> = outcomes.into_iter().flatten().collect();
     // A host that is merely full still works, and may be the one that would do.
     let must_wait =
         !admitted.iter().any(&will_do) && errors.iter().any(Error::is_too_many_connections);
@@ -157,13 +124,8 @@ async fn survey<T>(
     }
 }
 
-fn require_one_installation<T>(config: &MySqlConfig, probes: &[Probe<T>]) -> Result<()> {
-    let known = probes
-        .iter()
-        .enumerate()
-        .filter_map(|(host, probe)| Some((host, probe.installation.as_deref()?)));
-    let known: Vec<_> = known.collect();
-    if known.windows(2).all(|pair| pair[0].1 == pair[1].1) {
+fn require_one_installation(config: &MySqlConfig, known: &BTreeMap<usize, String>) -> Result<()> {
+    if known.values().all(|id| Some(id) == known.values().next()) {
         return Ok(());
     }
     let hosts: Vec<_> = known
@@ -174,7 +136,7 @@ fn require_one_installation<T>(config: &MySqlConfig, probes: &[Probe<T>]) -> Res
         "the URL's hosts have different installations of mylock ({}); list only servers that replicate each other",
         hosts.join(", ")
     );
-    Err(Error::new(ErrorKind::Schema, message))
+    Err(Error::schema(message))
 }
 
 /// Says which host was what. While any of them might come back, this is an outage.
@@ -182,22 +144,15 @@ fn explain(mut errors: Vec<Error>) -> Error {
     if errors.len() == 1 {
         return errors.remove(0);
     }
-    let kind = errors
-        .iter()
-        .find(|error| error.is_transient())
-        .or(errors.first())
-        .map_or(ErrorKind::Unavailable, Error::kind);
-    let hosts: Vec<_> = errors
-        .iter()
-        .enumerate()
-        .map(|(host, error)| format!("({}) {error}", host + 1))
-        .collect();
-    let message = format!(
-        "none of the URL's hosts can grant locks: {}",
-        hosts.join(" ")
-    );
-    if errors.iter().any(Error::is_too_many_connections) {
-        return Error::too_many_connections(message);
+    let mut message = String::from("none of the URL's hosts can grant locks:");
+    for (host, error) in (1..).zip(&errors) {
+        message += &format!(" ({host}) {error}");
     }
-    Error::new(kind, message)
+    if errors.iter().any(Error::is_too_many_connections) {
+        Error::too_many_connections(message)
+    } else if errors.iter().any(Error::is_transient) {
+        Error::unavailable(message)
+    } else {
+        Error::new(errors[0].kind(), message)
+    }
 }

@@ -11,7 +11,7 @@ mod statements;
 
 pub(crate) use calls::fence_statement;
 #[cfg(feature = "sqlx-0_9")]
-pub(crate) use errors::classify;
+pub(crate) use errors::{classify, error_number};
 pub(crate) use hosts::{find_any, find_writer};
 pub(crate) use server::Server;
 pub(crate) use session::Session;

@@ -7,10 +7,10 @@ use sqlx::mysql::MySqlRow;
 
 use super::errors::no_schema;
 use super::schema::REVISION;
-use super::session::{Session, number, text};
+use super::session::{Session, last_row, number, text};
 use super::sql;
 use crate::config::MySqlConfig;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::store::{check_version, from_micros};
 
 pub(crate) struct Server {
@@ -65,32 +65,26 @@ impl Session {
 
     /// `None` if an installation was interrupted.
     pub(super) async fn read_settings(&mut self) -> Result<Option<Settings>> {
-        self.run(sql("settings"))
-            .await?
-            .first()
-            .map(Settings::decode)
-            .transpose()
+        let rows = self.run(sql("settings")).await?;
+        rows.first().map(Settings::decode).transpose()
     }
 
     /// By a `CALL`, since a proxy may send a bare `SELECT` to a replica. Those only explain a failure.
     pub(super) async fn describe(&mut self) -> Description {
-        let row = match self.one(sql("describe")).await {
+        let row = match self.run(sql("describe")).await.and_then(last_row) {
             Ok(row) => row,
             Err(error) => {
-                let row = self.one(sql("server")).await?;
+                let row = last_row(self.run(sql("server")).await?)?;
                 self.learn(&row)?;
                 if error.is_transient() {
                     return Err(error);
                 }
                 let settings = self.settings().await?;
                 let described = match settings.revision {
-                    ..REVISION => Err(Error::new(
-                        ErrorKind::Schema,
-                        format!(
-                            "the mylock schema in {:?} is of an earlier release, or from a dump made before an upgrade; run `mylock init`",
-                            self.database
-                        ),
-                    )),
+                    ..REVISION => Err(Error::schema(format!(
+                        "the mylock schema in {:?} is of an earlier release, or from a dump made before an upgrade; run `mylock init`",
+                        self.database
+                    ))),
                     _ => self.call_for_row(sql("describe")).await,
                 };
                 match described {
@@ -101,10 +95,8 @@ impl Session {
         };
         self.learn(&row)?;
         let (refusal, galera) = (text(&row, "refusal")?, number(&row, "galera")? != 0);
-        let (chosen, this_node) = (
-            galera.then(|| text(&row, "galera_node")).transpose()?,
-            text(&row, "this_node")?,
-        );
+        let chosen = galera.then(|| text(&row, "galera_node")).transpose()?;
+        let this_node = text(&row, "this_node")?;
         let standing = match refusal.strip_prefix("mylock: ") {
             Some(refusal) => Err(Error::unavailable(format!("{}: {refusal}", self.place))),
             None => Ok(Standing {
@@ -129,13 +121,10 @@ impl Server {
         }
         let (settings, standing) = description?;
         if installation.is_some_and(|it| it != settings.installation) {
-            return Err(Error::new(
-                ErrorKind::Schema,
-                format!(
-                    "{} has another installation of mylock than the one this client began with; check the URL, and connect again",
-                    session.place
-                ),
-            ));
+            return Err(Error::schema(format!(
+                "{} has another installation of mylock than the one this client began with; check the URL, and connect again",
+                session.place
+            )));
         }
         Ok(Self {
             session,

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
+use sqlx::mysql::{MySqlConnectOptions, MySqlRow};
 use sqlx::{AssertSqlSafe, ColumnIndex, ConnectOptions, Connection, MySqlConnection, Row};
 use url::Host;
 
 use super::errors::{classify, error_number, malformed};
 use super::sql;
 use crate::config::{MySqlConfig, Password, SslMode};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 /// In bytes. A batch is sent until it is answered, so one that is too large would block all others.
 const LARGEST_BATCH: i64 = 4 << 20;
@@ -38,9 +38,10 @@ impl Session {
         let place = config.place(host);
         let options = options(config, host).await?;
         let mut connection = options.connect().await;
-        if connection.is_err() && config.socket.is_some() && config.ssl_mode == SslMode::Disabled {
+        let is_plain = matches!(config.ssl_mode, SslMode::Disabled);
+        if connection.is_err() && config.socket.is_some() && is_plain {
             // On a socket, sqlx can only make an account's first caching_sha2_password login under TLS.
-            connection = options.ssl_mode(MySqlSslMode::Preferred).connect().await;
+            connection = options.ssl_mode(SslMode::Preferred).connect().await;
         }
         let mut session = Self {
             connection: connection.map_err(|error| classify(&error, &place, &config.database))?,
@@ -79,10 +80,8 @@ impl Session {
 
     pub async fn ping(&mut self) -> Result<()> {
         self.refusal = None;
-        self.connection
-            .ping()
-            .await
-            .map_err(|error| self.explain(&error))
+        let pinged = self.connection.ping().await;
+        pinged.map_err(|error| self.explain(&error))
     }
 
     pub fn is_mariadb(&self) -> bool {
@@ -90,49 +89,36 @@ impl Session {
     }
 
     pub fn is_supported(&self) -> bool {
-        let mut parts = self
-            .version
-            .split(['.', '-'])
-            .map(|part| part.parse().unwrap_or(0u32));
-        (parts.next(), parts.next())
-            >= if self.is_mariadb() {
-                (Some(10), Some(11))
-            } else {
-                (Some(8), Some(0))
-            }
+        let oldest = if self.is_mariadb() { [10, 11] } else { [8, 0] };
+        let parts = self.version.split(['.', '-']);
+        parts.map(|part| part.parse().unwrap_or(0u32)).ge(oldest)
     }
 
     /// Fails unless the protocol can run here.
     pub fn require_usable(&self) -> Result<()> {
         let Self { place, version, .. } = self;
-        let (kind, message) = if !self.is_supported() {
-            (
-                ErrorKind::Unsupported,
-                format!(
-                    "{place} runs version {version}; mylock needs MySQL 8.0 or MariaDB 10.11, or later"
-                ),
-            )
+        if !self.is_supported() {
+            Err(Error::unsupported(format!(
+                "{place} runs version {version}; mylock needs MySQL 8.0 or MariaDB 10.11, or later"
+            )))
         } else if self.read_only {
-            (
-                ErrorKind::Unavailable,
-                format!("{place} is read-only; connect to the primary"),
-            )
+            Err(self.refuse_read_only())
         } else if self.logs_statements {
-            (
-                ErrorKind::Unsupported,
-                format!(
-                    "{place} has binlog_format=STATEMENT, which rules out READ COMMITTED; set it to ROW or MIXED"
-                ),
-            )
+            Err(Error::unsupported(format!(
+                "{place} has binlog_format=STATEMENT, which rules out READ COMMITTED; set it to ROW or MIXED"
+            )))
         } else if self.max_packet < LARGEST_BATCH {
-            (
-                ErrorKind::Unsupported,
-                format!("{place} has a max_allowed_packet below 4M; raise it to 4M or more"),
-            )
+            Err(Error::unsupported(format!(
+                "{place} has a max_allowed_packet below 4M; raise it to 4M or more"
+            )))
         } else {
-            return Ok(());
-        };
-        Err(Error::new(kind, message))
+            Ok(())
+        }
+    }
+
+    pub(super) fn refuse_read_only(&self) -> Error {
+        let place = &self.place;
+        Error::unavailable(format!("{place} is read-only; connect to the primary"))
     }
 
     /// Runs statements in which users' text appears only in hex, and reads to the end: an error
@@ -160,13 +146,9 @@ impl Session {
         statements: impl Into<String>,
         expected: &[u16],
     ) -> Result<Option<u16>> {
-        match self.run(statements).await {
-            Err(error) => self
-                .refusal
-                .filter(|number| expected.contains(number))
-                .map(Some)
-                .ok_or(error),
-            Ok(_) => Ok(None),
+        match (self.run(statements).await, self.refusal) {
+            (Err(_), Some(number)) if expected.contains(&number) => Ok(Some(number)),
+            (outcome, _) => outcome.map(|_| None),
         }
     }
 
@@ -191,17 +173,12 @@ impl Session {
     }
 
     pub(super) async fn call_for_row(&mut self, call: impl Into<String>) -> Result<MySqlRow> {
-        self.call(call)
-            .await?
-            .pop()
-            .ok_or_else(|| malformed("no row"))
+        last_row(self.call(call).await?)
     }
 
-    pub(super) async fn one(&mut self, statement: impl Into<String>) -> Result<MySqlRow> {
-        self.run(statement)
-            .await?
-            .pop()
-            .ok_or_else(|| malformed("no row"))
+    /// The answer to a query for one number.
+    pub(super) async fn value(&mut self, query: impl Into<String>) -> Result<i64> {
+        number(&last_row(self.run(query).await?)?, 0)
     }
 
     pub(super) fn explain(&self, error: &sqlx::Error) -> Error {
@@ -212,6 +189,10 @@ impl Session {
         // A goodbye only keeps a warning out of the server's log.
         _ = self.connection.close().await;
     }
+}
+
+pub(super) fn last_row(mut rows: Vec<MySqlRow>) -> Result<MySqlRow> {
+    rows.pop().ok_or_else(|| malformed("no row"))
 }
 
 pub(super) fn number(row: &MySqlRow, column: impl ColumnIndex<MySqlRow>) -> Result<i64> {
@@ -232,13 +213,7 @@ async fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOption
         .pipes_as_concat(false)
         .no_engine_substitution(false)
         .disable_statement_logging()
-        .ssl_mode(match config.ssl_mode {
-            SslMode::Disabled => MySqlSslMode::Disabled,
-            SslMode::Preferred => MySqlSslMode::Preferred,
-            SslMode::Required => MySqlSslMode::Required,
-            SslMode::VerifyCa => MySqlSslMode::VerifyCa,
-            SslMode::VerifyIdentity => MySqlSslMode::VerifyIdentity,
-        });
+        .ssl_mode(config.ssl_mode);
     if !config.database.is_empty() {
         options = options.database(&config.database);
     }
@@ -256,12 +231,8 @@ async fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOption
         Some(Password::Text(password)) => options = options.password(password),
         Some(Password::File(path)) => {
             let text = read("password-file", path).await?;
-            options = options.password(
-                text.trim_start_matches('\u{feff}')
-                    .lines()
-                    .next()
-                    .unwrap_or_default(),
-            );
+            let first_line = text.trim_start_matches('\u{feff}').lines().next();
+            options = options.password(first_line.unwrap_or_default());
         }
         None => {}
     }

@@ -64,9 +64,9 @@ impl Catalog {
             parts.insert(text(&row, 0)?, text(&row, 1)?.to_lowercase());
         }
         Ok(Self {
-            mariadb: number(&session.one(sql("flavour")).await?, 0)? != 0,
+            mariadb: session.value(sql("flavour")).await? != 0,
             has_every_slot: parts.contains_key("mylock_counter")
-                && number(&session.one(sql("count_slots")).await?, 0)? >= SLOTS,
+                && session.value(sql("count_slots")).await? >= SLOTS,
             procedures,
             parts,
         })
@@ -81,9 +81,12 @@ impl Catalog {
         self.procedures.keys().map(String::as_str)
     }
 
-    /// Whether one of the [`COMPAT`] procedures is mylock's, if it is there at all.
-    pub fn is_ours(&self, procedure: &Procedure) -> Option<bool> {
-        Some(self.procedures.get(procedure.name)?.comment == COMPAT_COMMENT)
+    /// The [`COMPAT`] procedures that are there, and are mylock's or someone else's.
+    pub fn compat(&self, ours: bool) -> impl Iterator<Item = &'static Procedure> {
+        COMPAT.iter().filter(move |it| {
+            let stored = self.procedures.get(it.name);
+            stored.is_some_and(|stored| (stored.comment == COMPAT_COMMENT) == ours)
+        })
     }
 
     pub fn procedure(&self, procedure: &Procedure) -> State {
@@ -115,7 +118,7 @@ impl Catalog {
             State::Unreadable => differences.unread = true,
             State::Same => {}
         };
-        let compat = COMPAT.iter().filter(|it| self.is_ours(it) == Some(true));
+        let compat = self.compat(true);
         for procedure in PUBLIC.iter().chain(compat).chain(definitions::internal()) {
             note(procedure.name, self.procedure(procedure));
         }
@@ -144,12 +147,8 @@ impl Catalog {
 impl Session {
     /// Empty for an account that may not read it.
     pub(super) async fn procedure_text(&mut self, name: &str) -> Result<String> {
-        text(
-            &self
-                .call_for_row(format!("SHOW CREATE PROCEDURE {name}"))
-                .await?,
-            2,
-        )
+        let show = format!("SHOW CREATE PROCEDURE {name}");
+        text(&self.call_for_row(show).await?, 2)
     }
 
     pub async fn differences(&mut self) -> Result<Differences> {

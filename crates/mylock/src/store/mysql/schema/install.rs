@@ -1,43 +1,35 @@
 //! Creates what is missing and replaces what differs, while clients run. Every step can be
 //! repeated, so an interrupted run is simply run again.
 
+use std::collections::BTreeMap;
+
 use super::catalog::{Catalog, State};
-use super::definitions::{self, COMPAT, LOCK_TABLES, PUBLIC, Procedure, SESSION, TABLES};
+use super::definitions::{self, LOCK_TABLES, PUBLIC, Procedure, SESSION, TABLES};
 use super::online::{ALREADY_THERE, Online, Replacing};
 use super::{Plan, REVISION, quote_identifier, raise_revision, sql};
 use crate::config::MySqlConfig;
-use crate::error::{Error, ErrorKind, Result};
-use crate::proto::PATIENCE;
+use crate::error::{Error, Result};
 use crate::store::SCHEMA_VERSION;
-use crate::store::mysql::session::number;
-use crate::store::mysql::{Session, find_any};
-
-/// Returns whether the database had to be created.
-pub(crate) async fn create_database(config: &MySqlConfig) -> Result<bool> {
-    let server = MySqlConfig {
-        database: String::new(),
-        ..config.clone()
-    };
-    let mut session = find_any(&server, PATIENCE).await?;
-    let exists = sql("database_exists").replace("{name}", &hex::encode(&config.database));
-    let is_new = number(&session.one(exists).await?, 0)? == 0;
-    if is_new {
-        session.require_usable()?;
-        let name = quote_identifier(&config.database);
-        session
-            .run(sql("create_database").replace("{name}", &name))
-            .await?;
-    }
-    session.close().await;
-    Ok(is_new)
-}
+use crate::store::mysql::Session;
 
 impl Session {
+    /// Returns whether the database had to be created.
+    pub async fn create_database(&mut self, name: &str) -> Result<bool> {
+        let exists = sql("database_exists").replace("{name}", &hex::encode(name));
+        let is_new = self.value(exists).await? == 0;
+        if is_new {
+            self.require_usable()?;
+            let create = sql("create_database").replace("{name}", &quote_identifier(name));
+            self.run(create).await?;
+        }
+        Ok(is_new)
+    }
+
     pub async fn install(&mut self, config: &MySqlConfig, plan: &Plan) -> Result<()> {
         self.require_usable()?;
         self.run_each(SESSION).await?;
         let is_percona = self.is_percona_cluster().await?;
-        if !is_percona && number(&self.one(sql("install_lock")).await?, 0)? != 1 {
+        if !is_percona && self.value(sql("install_lock")).await? != 1 {
             return Err(Error::unavailable(
                 "another `mylock init` has been running for a minute; try again when it has ended",
             ));
@@ -50,52 +42,29 @@ impl Session {
         }
         self.refuse_foreign(&catalog, plan)?;
 
-        let mut online = Online::new(
+        let mut online = Online {
+            main: self,
             config,
-            match (catalog.mariadb, is_percona) {
+            replacing: match (catalog.mariadb, is_percona) {
                 (true, _) => Replacing::AtOnce,
                 (false, false) => Replacing::ByQueueing,
                 (false, true) => Replacing::InTwoSteps,
             },
-        );
+            workers: Vec::new(),
+        };
         if revision == Some(1) {
-            self.let_first_revision_wait_outside(&catalog, &mut online)
-                .await?;
+            online.let_first_revision_wait_outside(&catalog).await?;
         }
-        self.install_tables(&catalog, &mut online).await?;
+        online.install_tables(&catalog).await?;
         // Before the procedures, so that an older program leaves an interrupted upgrade alone.
         if revision.is_some_and(|revision| revision < REVISION) {
-            self.run_each(&raise_revision()).await?;
+            online.main.run_each(&raise_revision()).await?;
         }
-        self.install_code(&catalog, plan, &mut online).await?;
+        online.install_code(&catalog, plan).await?;
         online.close().await;
         self.run(plan.configure()).await?;
         if revision.is_none() {
             self.run_each(&raise_revision()).await?;
-        }
-        Ok(())
-    }
-
-    /// Its clients wait inside a transaction that has read the settings, so several of them would
-    /// never leave a gap in which to add a column.
-    async fn let_first_revision_wait_outside(
-        &mut self,
-        catalog: &Catalog,
-        online: &mut Online<'_>,
-    ) -> Result<()> {
-        let (name, before, commit) = (
-            "mylock_v1_wait",
-            "IF v_bell IS NOT NULL",
-            "COMMIT AND CHAIN NO RELEASE;",
-        );
-        if catalog.procedure_names().any(|it| it == name)
-            && let Some((_, rest)) = self.procedure_text(name).await?.split_once("`(")
-            && !rest.contains(commit)
-        {
-            let rest = rest.replacen(before, &format!("{commit} {before}"), 1);
-            online
-                .replace(self, name, &format!("CREATE PROCEDURE {name}({rest}"))
-                .await?;
         }
         Ok(())
     }
@@ -120,84 +89,77 @@ impl Session {
         } else {
             return Ok(Some(settings.revision));
         };
-        Err(Error::new(ErrorKind::Schema, message))
+        Err(Error::schema(message))
     }
 
     fn refuse_foreign(&self, catalog: &Catalog, plan: &Plan) -> Result<()> {
-        let foreign = COMPAT
-            .iter()
-            .filter(|it| catalog.is_ours(it) == Some(false));
-        let foreign: Vec<_> = foreign.map(|it| it.name).collect();
+        let foreign: Vec<_> = catalog.compat(false).map(|it| it.name).collect();
         if foreign.is_empty() || !plan.compat || plan.replace {
             return Ok(());
         }
-        let message = format!(
+        Err(Error::schema(format!(
             "database {:?} already has {}, which mylock did not install; drain the old lock table first, then add --replace",
             self.database,
             foreign.join(" and "),
-        );
-        Err(Error::new(ErrorKind::Schema, message))
+        )))
     }
+}
 
-    async fn install_tables(&mut self, catalog: &Catalog, online: &mut Online<'_>) -> Result<()> {
-        let mut missing = definitions::parts();
-        missing.retain(|part| !catalog.has(&part.name));
-        if !catalog.has_every_slot || missing.iter().any(|part| !part.name.contains('.')) {
-            self.run_each(TABLES).await?;
-        }
-        let columns: Vec<_> = missing.iter().filter_map(|part| part.addable).collect();
-        for columns in columns
-            .chunk_by(|a, b| a[0] == b[0])
-            .filter(|it| catalog.has(it[0][0]))
+impl Online<'_> {
+    /// Its clients wait inside a transaction that has read the settings, so several of them would
+    /// never leave a gap in which to add a column.
+    async fn let_first_revision_wait_outside(&mut self, catalog: &Catalog) -> Result<()> {
+        let name = "mylock_v1_wait";
+        let (before, commit) = ("IF v_bell IS NOT NULL", "COMMIT AND CHAIN NO RELEASE;");
+        if catalog.procedure_names().any(|it| it == name)
+            && let Some((_, rest)) = self.main.procedure_text(name).await?.split_once("`(")
+            && !rest.contains(commit)
         {
-            let adds: Vec<_> = columns
-                .iter()
-                .map(|[.., it]| format!("ADD COLUMN {it}"))
-                .collect();
-            let table = columns[0][0];
-            online
-                .change(
-                    self,
-                    table,
-                    &format!("ALTER TABLE {table} {}", adds.join(", ")),
-                )
-                .await?;
+            let rest = rest.replacen(before, &format!("{commit} {before}"), 1);
+            let create = format!("CREATE PROCEDURE {name}({rest}");
+            self.replace(name, &create).await?;
         }
         Ok(())
     }
 
-    async fn install_code(
-        &mut self,
-        catalog: &Catalog,
-        plan: &Plan,
-        online: &mut Online<'_>,
-    ) -> Result<()> {
+    async fn install_tables(&mut self, catalog: &Catalog) -> Result<()> {
+        let mut missing = definitions::parts();
+        missing.retain(|part| !catalog.has(&part.name));
+        if !catalog.has_every_slot || missing.iter().any(|part| !part.name.contains('.')) {
+            self.main.run_each(TABLES).await?;
+        }
+        let mut additions = BTreeMap::<_, Vec<_>>::new();
+        for [table, _, definition] in missing.iter().filter_map(|part| part.addable) {
+            let add = format!("ADD COLUMN {definition}");
+            additions.entry(table).or_default().push(add);
+        }
+        for (table, adds) in additions.iter().filter(|(table, _)| catalog.has(table)) {
+            let alter = format!("ALTER TABLE {table} {}", adds.join(", "));
+            self.change(table, &alter).await?;
+        }
+        Ok(())
+    }
+
+    async fn install_code(&mut self, catalog: &Catalog, plan: &Plan) -> Result<()> {
         // What has no mark that this account can read goes with the public procedures, which come last.
-        let is_upgrade = PUBLIC
-            .iter()
-            .any(|it| catalog.procedure(it) == State::Changed);
+        let is_changed = |it| catalog.procedure(it) == State::Changed;
+        let is_upgrade = PUBLIC.iter().any(is_changed);
+        let create = definitions::create_view();
         match catalog.view() {
-            State::Missing => drop(self.run(definitions::create_view()).await?),
+            State::Missing => drop(self.main.run(create).await?),
             State::Same => {}
             State::Unreadable if !is_upgrade => {}
-            _ => {
-                online
-                    .change(self, definitions::VIEW_NAME, &definitions::create_view())
-                    .await?
-            }
+            _ => self.change(definitions::VIEW_NAME, &create).await?,
         }
-        let is_wanted =
-            |it: &&Procedure| !it.is_compat() || plan.compat || catalog.is_ours(it) == Some(true);
+        let ours: Vec<_> = catalog.compat(true).map(|it| it.name).collect();
+        let is_wanted = |it: &&Procedure| !it.is_compat() || plan.compat || ours.contains(&it.name);
         for procedure in definitions::procedures().filter(is_wanted) {
+            let create = procedure.create();
             match catalog.procedure(procedure) {
-                State::Missing => drop(self.run_unless(procedure.create(), ALREADY_THERE).await?),
+                State::Missing => drop(self.main.run_unless(create, ALREADY_THERE).await?),
                 State::Same => {}
                 State::Unreadable if !(is_upgrade && procedure.is_compat()) => {}
-                _ => {
-                    online
-                        .replace(self, procedure.name, &procedure.create())
-                        .await?
-                }
+                _ => self.replace(procedure.name, &create).await?,
             }
         }
         Ok(())

@@ -9,7 +9,6 @@ mod script;
 mod uninstall;
 
 pub(crate) use definitions::REVISION;
-pub(crate) use install::create_database;
 pub(crate) use plan::Plan;
 use plan::{drop_procedure, raise_revision, sql};
 pub(crate) use script::{grants, uninstall_script};

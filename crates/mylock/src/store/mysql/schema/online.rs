@@ -14,7 +14,6 @@ use super::{drop_procedure, sql};
 use crate::config::MySqlConfig;
 use crate::error::{Error, Result};
 use crate::store::mysql::Session;
-use crate::store::mysql::session::number;
 
 /// Short enough for a holder with the least TTL to renew afterwards.
 const SHORT_WAIT: Duration = Duration::from_millis(150);
@@ -25,7 +24,7 @@ const LONG_WAIT: Duration = Duration::from_millis(1200);
 const LONG_WAIT_EVERY: u32 = 4;
 const BETWEEN_TRIES: Duration = Duration::from_millis(500);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
-const LOOK_EVERY: Duration = Duration::from_millis(2);
+const POLL_EVERY: Duration = Duration::from_millis(2);
 
 /// Another `init` has just made the column or the procedure. On Galera, no lock keeps them apart.
 pub(super) const ALREADY_THERE: &[u16] = &[1060, 1304];
@@ -45,56 +44,45 @@ pub(super) enum Replacing {
 }
 
 pub(super) struct Online<'a> {
-    config: &'a MySqlConfig,
-    replacing: Replacing,
+    /// Watches over the changes, which the workers make.
+    pub main: &'a mut Session,
+    pub config: &'a MySqlConfig,
+    pub replacing: Replacing,
     /// Opened on first use, each with its connection's id.
-    workers: Vec<(Session, i64)>,
+    pub workers: Vec<(Session, i64)>,
 }
 
-impl<'a> Online<'a> {
-    pub fn new(config: &'a MySqlConfig, replacing: Replacing) -> Self {
-        Self {
-            config,
-            replacing,
-            workers: Vec::new(),
-        }
-    }
-
-    /// Runs one statement that changes `object`. `main` watches over it.
-    pub async fn change(
-        &mut self,
-        main: &mut Session,
-        object: &str,
-        statement: &str,
-    ) -> Result<()> {
-        let (mut worker, id) = self.worker(main).await?;
-        retry(main, object, async |main, patience| {
+impl Online<'_> {
+    /// Runs one statement that changes `object`.
+    pub async fn change(&mut self, object: &str, statement: &str) -> Result<()> {
+        let (mut worker, id) = self.worker().await?;
+        let attempt = async |main: &mut Session, patience| {
             let work = worker.run_unless(statement, NOT_MADE);
             Ok(is_made(finish(main, id, work, patience).await?))
-        })
-        .await?;
+        };
+        retry(self.main, object, attempt).await?;
         self.workers.push((worker, id));
         Ok(())
     }
 
     /// No caller may find the procedure missing: released clients take that as final.
-    pub async fn replace(&mut self, main: &mut Session, name: &str, create: &str) -> Result<()> {
+    pub async fn replace(&mut self, name: &str, create: &str) -> Result<()> {
         let statement = match self.replacing {
             Replacing::AtOnce => {
                 create.replacen("CREATE PROCEDURE", "CREATE OR REPLACE PROCEDURE", 1)
             }
             Replacing::InTwoSteps => drop_procedure(name) + create,
             Replacing::ByQueueing => {
-                let mut workers = [self.worker(main).await?, self.worker(main).await?];
+                let mut workers = [self.worker().await?, self.worker().await?];
                 let swap = async |main: &mut Session, patience| {
                     swap(main, &mut workers, name, create, patience).await
                 };
-                retry(main, name, swap).await?;
+                retry(self.main, name, swap).await?;
                 self.workers.extend(workers);
                 return Ok(());
             }
         };
-        self.change(main, name, &statement).await
+        self.change(name, &statement).await
     }
 
     pub async fn close(self) {
@@ -103,14 +91,14 @@ impl<'a> Online<'a> {
         }
     }
 
-    async fn worker(&mut self, main: &Session) -> Result<(Session, i64)> {
+    async fn worker(&mut self) -> Result<(Session, i64)> {
         if let Some(worker) = self.workers.pop() {
             return Ok(worker);
         }
-        let mut session = Session::open(self.config, main.host).await?;
+        let mut session = Session::open(self.config, self.main.host).await?;
         session.run_each(SESSION).await?;
-        let row = session.one(sql("connection_id")).await?;
-        Ok((session, number(&row, 0)?))
+        let id = session.value(sql("connection_id")).await?;
+        Ok((session, id))
     }
 }
 
@@ -136,7 +124,7 @@ async fn swap(
     main.run("ROLLBACK").await?;
 
     let dropped = finish(main, *dropper_id, drop, patience).await?;
-    let created = finish(main, *creator_id, create, LOOK_EVERY).await?;
+    let created = finish(main, *creator_id, create, POLL_EVERY).await?;
     Ok(is_made(dropped) || created.is_none())
 }
 
@@ -160,8 +148,8 @@ async fn retry(
         }
         sleep(BETWEEN_TRIES).await;
         failures += 1;
-        let may_wait_long = failures % LONG_WAIT_EVERY == 1
-            && number(&main.one(sql("has_short_lease")).await?, 0)? == 0;
+        let may_wait_long =
+            failures % LONG_WAIT_EVERY == 1 && main.value(sql("has_short_lease")).await? == 0;
         patience = if may_wait_long { LONG_WAIT } else { SHORT_WAIT };
     }
     Ok(())
@@ -169,13 +157,13 @@ async fn retry(
 
 async fn is_queued(main: &mut Session, id: i64) -> Result<bool> {
     let query = sql("is_queued").replace("{id}", &id.to_string());
-    Ok(number(&main.one(query).await?, 0)? != 0)
+    Ok(main.value(query).await? != 0)
 }
 
 /// Returns once the work of connection `id` waits for a metadata lock, or is done.
 async fn until_queued(main: &mut Session, id: i64, work: impl Future) -> Result<()> {
     let mut work = pin!(work);
-    while timeout(LOOK_EVERY, work.as_mut()).await.is_err() && !is_queued(main, id).await? {}
+    while timeout(POLL_EVERY, work.as_mut()).await.is_err() && !is_queued(main, id).await? {}
     Ok(())
 }
 

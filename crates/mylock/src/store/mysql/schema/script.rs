@@ -24,15 +24,13 @@ impl Plan {
             run_chosen(&refuse_changed),
             TABLES.to_owned(),
         ];
-        steps.extend(definitions::parts().iter().filter_map(|part| {
-            let [table, name, definition] = part.addable?;
+        for [table, name, definition] in definitions::parts().iter().filter_map(|it| it.addable) {
             let add = sql("script_add_column")
                 .replace("{table}", table)
-                .replace("{name}", name);
-            Some(run_chosen(
-                &add.replace("{definition}", &definition.replace('\'', "''")),
-            ))
-        }));
+                .replace("{name}", name)
+                .replace("{definition}", &definition.replace('\'', "''"));
+            steps.push(run_chosen(&add));
+        }
         steps.extend([
             run_chosen(&sql("script_refuse_newer").replace("{revision}", &REVISION.to_string())),
             raise_revision(),
@@ -50,7 +48,7 @@ impl Plan {
         steps.extend([self.configure(), raise_revision()]);
         steps
             .iter()
-            .flat_map(|step| [step.trim_end(), "\n\n"])
+            .flat_map(|it| [it.trim_end(), "\n\n"])
             .collect()
     }
 }
@@ -64,12 +62,8 @@ fn run_chosen(choice: &str) -> String {
 fn create_all<'a>(procedures: impl Iterator<Item = &'a Procedure>) -> String {
     let guarded = "CREATE /*M! OR REPLACE */ PROCEDURE /*!80029 IF NOT EXISTS */";
     let creates: String = procedures
-        .map(|it| {
-            format!(
-                "\n{}//\n",
-                it.create().replacen("CREATE PROCEDURE", guarded, 1)
-            )
-        })
+        .map(|it| it.create().replacen("CREATE PROCEDURE", guarded, 1))
+        .map(|create| format!("\n{create}//\n"))
         .collect();
     format!("DELIMITER //\n{creates}\nDELIMITER ;")
 }
@@ -83,17 +77,10 @@ pub(crate) fn uninstall_script() -> String {
 
 pub(crate) fn grants(database: &str, user: &str, host: &str) -> String {
     let account = format!("{}@{}", quote_identifier(user), quote_identifier(host));
-    let fill = |line: &str| {
-        // Piece by piece, so that neither name is searched for the other's placeholder.
-        let pieces: Vec<_> = line
-            .split("{database}")
-            .map(|piece| piece.replace("{account}", &account))
-            .collect();
-        pieces.join(&quote_identifier(database)) + "\n"
-    };
-    GRANTS
-        .lines()
-        .filter(|line| !line.starts_with("--"))
-        .map(fill)
-        .collect()
+    let statements = GRANTS.lines().filter(|line| !line.starts_with("--"));
+    let template: String = statements.flat_map(|line| [line, "\n"]).collect();
+    // Piece by piece, so that neither name is searched for the other's placeholder.
+    let pieces = template.split("{database}");
+    let pieces: Vec<_> = pieces.map(|it| it.replace("{account}", &account)).collect();
+    pieces.join(&quote_identifier(database))
 }
