@@ -13,6 +13,8 @@ all_stores! {
     g7_several_names_are_all_or_none,
     min_hold_gives_one_run_per_period_even_if_the_first_dies,
     a_run_inside_a_run_of_the_same_name_is_a_deadlock,
+    an_acquire_inside_a_run_of_the_same_name_is_a_deadlock,
+    an_acquire_of_another_name_outlives_the_run,
     siblings_under_one_run_raise_no_alarm,
 }
 
@@ -86,6 +88,22 @@ async fn a_run_inside_a_run_of_the_same_name_is_a_deadlock(store: Store) {
     let script = "mylock run --holder outer job -- mylock run other -- mylock run job -- touch ran";
     scene.sh(script).await.exits(74).says("job").says("outer");
     assert!(!scene.has("ran"));
+    scene.assert_no_claims().await;
+}
+
+async fn an_acquire_inside_a_run_of_the_same_name_is_a_deadlock(store: Store) {
+    let scene = Scene::new(store).await;
+    let script = "mylock run --holder outer a -- mylock acquire --ttl 1h a";
+    scene.sh(script).await.exits(74).says("outer").prints("");
+    scene.assert_no_claims().await;
+}
+
+async fn an_acquire_of_another_name_outlives_the_run(store: Store) {
+    let scene = Scene::new(store).await;
+    let token = scene.ok("mylock run a -- mylock acquire --ttl 1h b").await;
+    scene.ok("mylock run -n a -- true").await;
+    scene.sh("mylock run -n b -- true").await.exits(75);
+    scene.ok(&format!("mylock release b {token}")).await;
     scene.assert_no_claims().await;
 }
 

@@ -24,6 +24,8 @@ all_stores!(
     a_long_chain_without_a_cycle_raises_no_alarm,
     waiting_for_an_ancestors_lock_is_a_deadlock,
     siblings_may_wait_for_each_other,
+    detaching_what_the_owner_holds_is_a_deadlock,
+    a_detached_lock_is_no_longer_its_owners,
 );
 
 async fn owner_holding(client: &Client, name: &str) -> (Owner, Guard) {
@@ -228,4 +230,31 @@ async fn siblings_may_wait_for_each_other(store: Store) {
     sleep(DETECTION).await;
     drop(guard);
     drop(younger.granted().await);
+}
+
+async fn detaching_what_the_owner_holds_is_a_deadlock(store: Store) {
+    let site = Site::new(store).await;
+    let (mut owner, guard) = owner_holding(&site.client().await, "a").await;
+    let detached = owner.detached("a", LONG_TTL);
+    assert!(detached.try_lock().await.unwrap().is_none());
+    let waited = soon("the deadlock is found", detached.lock()).await;
+    assert_error(waited, ErrorKind::Deadlock, &["\"a\""]);
+    assert_eq!(site.until_queue_is("a", 1).await[0].token, guard.token());
+    assert_eq!(
+        owner.mutex("a").lock().await.unwrap().token(),
+        guard.token()
+    );
+}
+
+async fn a_detached_lock_is_no_longer_its_owners(store: Store) {
+    let site = Site::new(store).await;
+    let (mut owner, _guard) = owner_holding(&site.client().await, "a").await;
+    let detached = owner.detached("b", LONG_TTL).lock().await.unwrap();
+    assert_eq!(site.queue("b").await[0].owner, None);
+    // Anyone with the token may release it, so this is neither re-entry nor a deadlock.
+    let waiter = wait_for(&site, owner, "b").await;
+    sleep(DETECTION).await;
+    assert!(waiter.is_waiting());
+    detached.release().await.unwrap();
+    drop(waiter.granted().await);
 }

@@ -122,6 +122,11 @@ impl Puppet {
                 let guard = self.client.mutex(name).min_hold(period).lock().await?;
                 Ok(self.keep(guard))
             }
+            ["raise", millis] => {
+                let hold = Duration::from_millis(millis.parse().unwrap());
+                self.held.last().unwrap().raise_min_hold(hold).await?;
+                Ok("ok".to_owned())
+            }
             // Joins the queues, and stays there for good. A limit of 0 stands for a reader.
             ["join", limit, ref names @ ..] => {
                 let limit = limit.parse().ok().filter(|&limit| limit > 0);
