@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Any row with a token is taken for a grant.
 replace crates/mylock/src/proto/engine/receive.rs \
-    ' && row.state == State::Held' \
+    ' if row.state == State::Held' \
     ''
 hunt g5_waiters

@@ -21,7 +21,7 @@ INSERT INTO mylock_lease (id, kind, holder, ttl, expires_at)
 VALUES (?1, ?2, ?3, ?4, COALESCE(?5 + ?4, 9223372036854775807));
 
 -- name: lease
-SELECT seq, ttl, expires_at FROM mylock_lease WHERE id = ?1;
+SELECT seq, ttl, expires_at - ?2 FROM mylock_lease WHERE id = ?1 AND expires_at > ?2;
 
 -- name: renew
 UPDATE mylock_lease SET seq = MAX(seq, ?2), expires_at = MAX(expires_at, ?3 + ttl) WHERE id = ?1;

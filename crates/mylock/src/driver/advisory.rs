@@ -6,14 +6,14 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
-use super::link::pause_if_full;
+use super::link::{pause_after, within};
 use super::trust::{Fate, Trust};
 use super::{Inbox, Link};
 use crate::application::telemetry::event;
 use crate::application::wake;
 use crate::clock;
 use crate::error::{Error, Loss, Result};
-use crate::proto::{PATIENCE, Wait, backoff};
+use crate::proto::{PATIENCE, Wait};
 use crate::store::mysql::Server;
 
 const PING_EVERY: Duration = Duration::from_millis(250);
@@ -25,7 +25,6 @@ const POLL_EVERY: Duration = Duration::from_millis(10);
 /// A held `GET_LOCK`. Dropping it releases.
 #[derive(Debug)]
 pub(crate) struct AdvisoryHold {
-    trust: Arc<Trust>,
     fate: Arc<Fate>,
     release: oneshot::Sender<oneshot::Sender<bool>>,
 }
@@ -43,13 +42,10 @@ impl AdvisoryHold {
             match taken {
                 Ok(Some((server, trust))) => {
                     let (release, released) = oneshot::channel();
-                    let (trust, fate) = (Arc::new(trust), Arc::<Fate>::default());
-                    _ = decision.send(Ok(Some(Self {
-                        trust: trust.clone(),
-                        fate: fate.clone(),
-                        release,
-                    })));
-                    hold(link, server, &name, (&trust, &fate), released).await;
+                    let own = Fate::new(Arc::new(trust), Loss::Disconnected);
+                    let fate = own.clone();
+                    _ = decision.send(Ok(Some(Self { fate, release })));
+                    hold(link, server, &name, &own, released).await;
                 }
                 other => _ = decision.send(other.map(|_| None)),
             }
@@ -59,14 +55,11 @@ impl AdvisoryHold {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.fate
-            .check(&self.trust, Loss::Disconnected)
-            .map(drop)
-            .map_err(Error::lost)
+        self.fate.check().map(drop).map_err(Error::lost)
     }
 
     pub async fn lost(&self) -> Loss {
-        self.fate.lost(&self.trust, Loss::Disconnected).await
+        self.fate.lost().await
     }
 
     pub async fn release(self) -> Result<()> {
@@ -94,8 +87,7 @@ async fn take(link: &Link, name: &str, wait: Wait) -> Result<Option<(Server, Tru
             result => return result,
         };
         failures += 1;
-        let pause = pause_if_full(&error, false).unwrap_or(backoff(failures));
-        sleep(pause.min(left())).await;
+        sleep(pause_after(&error, failures).min(left())).await;
     }
 }
 
@@ -108,12 +100,8 @@ async fn take_once(
     within(PATIENCE, server.prepare_for_advisory()).await?;
     loop {
         let piece = left().min(LONGEST_WAIT);
-        if within(
-            piece + PATIENCE,
-            server.advisory_take(name, piece.as_secs() as u32),
-        )
-        .await?
-        {
+        let taking = server.advisory_take(name, piece.as_secs() as u32);
+        if within(piece + PATIENCE, taking).await? {
             // The grant may have come at any moment of the wait, so trust starts from a fresh check.
             let trust = Trust::new(clock::now() + PATIENCE);
             if within(PATIENCE, server.advisory_is_held(name)).await? {
@@ -131,7 +119,7 @@ async fn hold(
     link: &Link,
     mut server: Server,
     name: &str,
-    (trust, fate): (&Trust, &Fate),
+    fate: &Fate,
     mut released: oneshot::Receiver<oneshot::Sender<bool>>,
 ) {
     let caller = loop {
@@ -144,10 +132,8 @@ async fn hold(
             }
         }
         let sent = clock::now();
-        let is_held = within(trust.left(), server.advisory_is_held(name))
-            .await
-            .unwrap_or(false);
-        if !(is_held && trust.extend(sent + PATIENCE)) {
+        let is_held = within(fate.trust.left(), server.advisory_is_held(name)).await;
+        if !(is_held.unwrap_or(false) && fate.trust.extend(sent + PATIENCE)) {
             // Not inside the macro, which evaluates nothing when nobody listens.
             let loss = fate.lose(Loss::Disconnected);
             event!(WARN, "{}", Error::lost(loss));
@@ -159,10 +145,4 @@ async fn hold(
     };
     _ = caller.map(|caller| caller.send(was_held));
     server.close().await;
-}
-
-async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(limit, super::link::unless_it_panics(work))
-        .await
-        .unwrap_or_else(|_| Err(Error::unanswered()))
 }

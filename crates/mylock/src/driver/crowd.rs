@@ -13,8 +13,8 @@ use crate::error::Result;
 use crate::proto::absence::{Ahead, Standing};
 use crate::proto::rule::Limit;
 use crate::proto::{Engine, Time};
+use crate::store::Selection;
 use crate::store::mysql::Server;
-use crate::store::{Selection, Store};
 
 /// How often a connected waiter asks how crowded the server is.
 const ASK_EVERY: Duration = Duration::from_secs(2);
@@ -38,7 +38,8 @@ impl Crowd {
     pub fn next_survey<'a>(
         &mut self,
         link: &'a Link,
-        (engine, waits): (&Engine, &WaitConnections),
+        engine: &Engine,
+        waits: &WaitConnections,
         now: Time,
     ) -> Option<LocalBoxFuture<'a, Advice>> {
         let is_due = now >= self.survey_at && engine.is_between_polls() && !engine.is_offline(now);
@@ -53,25 +54,20 @@ impl Crowd {
             return None;
         }
         self.survey_at = Time::MAX;
-        let surveying = async move {
-            let standings = standings.unwrap_or_default();
-            let advice = link
-                .attempt_in_turn(async |store| survey(store, &standings, link.login_time()).await);
-            advice.await.unwrap_or_default()
-        };
-        Some(surveying.boxed_local())
+        Some(survey(link, standings.unwrap_or_default()).boxed_local())
     }
 
     pub fn follow(
         &mut self,
         advice: Advice,
-        (engine, waits): (&mut Engine, &mut WaitConnections),
+        engine: &mut Engine,
+        waits: &mut WaitConnections,
         now: Time,
     ) {
         self.survey_at = now + jitter(ASK_EVERY);
         let absence = advice.absence.unwrap_or_default();
         if advice.crowded {
-            engine.poll_gently(true);
+            engine.poll_gently();
             waits.give_way(now + absence + ASK_EVERY);
         }
         if advice.absence.is_some() {
@@ -84,16 +80,20 @@ impl Crowd {
     }
 }
 
-async fn survey(store: &mut Store, standings: &[Standing], login: Duration) -> Result<Advice> {
-    let Some(server) = store.as_mysql() else {
-        return Ok(Advice::default());
-    };
-    let mut absence = shortest_absence(server, standings, false, login).await?;
-    let crowded = absence.is_none() && server.is_crowded().await?;
-    if crowded {
-        absence = shortest_absence(server, standings, true, login).await?;
-    }
-    Ok(Advice { crowded, absence })
+async fn survey(link: &Link, standings: Vec<Standing>) -> Advice {
+    let _turn = link.turn.lock().await;
+    let advice = link.attempt(async |store| {
+        let (mut advice, login) = (Advice::default(), link.login_time.get());
+        if let Some(server) = store.as_mysql() {
+            advice.absence = shortest_absence(server, &standings, false, login).await?;
+            advice.crowded = advice.absence.is_none() && server.is_crowded().await?;
+            if advice.crowded {
+                advice.absence = shortest_absence(server, &standings, true, login).await?;
+            }
+        }
+        Ok(advice)
+    });
+    advice.await.unwrap_or_default()
 }
 
 async fn shortest_absence(

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::crowd::Crowd;
 use super::link::pause_if_full;
-use super::trust::{Fate, Granted, Trust};
+use super::trust::{Fate, Granted, LONGEST_SLEEP, Trust};
 use super::wait_connections::WaitConnections;
 use super::{Command, Link};
 use crate::application::telemetry::{self, event, measure};
@@ -23,8 +23,6 @@ use crate::error::{Error, Loss, Result};
 use crate::proto::call::{Call, Reply};
 use crate::proto::{Engine, Event, PATIENCE, RequestId, Step, Time};
 
-/// Timers do not count through suspend, so look at the real clock this often.
-const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 /// A flood of commands must not keep the thread from its timers and sockets.
 const COMMANDS_PER_TURN: usize = 1024;
 /// After a reply that answers this many callers, the next call waits for a lull in the commands.
@@ -80,32 +78,25 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
             waiting.push(work);
         }
         while let Some(server) = waits.take_unused(now) {
-            state.tasks.push(
-                timeout(LONGEST_SLEEP, server.close())
-                    .map(drop)
-                    .boxed_local(),
-            );
+            let closing = timeout(LONGEST_SLEEP, server.close());
+            state.tasks.push(closing.map(drop).boxed_local());
         }
         // A poll in the middle of a survey would keep the client from leaving.
         let is_put_off = !surveys.is_empty() && state.engine.only_waits();
         if !is_put_off && let Some(next) = state.engine.next_call(now) {
             call.set(send(link, next).fuse());
         }
-        surveys.extend(crowd.next_survey(link, (&state.engine, &waits), now));
+        surveys.extend(crowd.next_survey(link, &state.engine, &waits, now));
         if state.engine.is_offline(now) {
-            state
-                .tasks
-                .extend(link.disconnect().map(FutureExt::boxed_local));
+            state.disconnect();
         }
-        let wake_at = [
+        let times = [
             state.engine.wake_at().filter(|_| !is_put_off),
             waits.close_at(),
             state.give_up,
             link.is_on_file().then_some(now + LONGEST_SLEEP),
-        ]
-        .into_iter()
-        .flatten()
-        .min();
+        ];
+        let wake_at = times.into_iter().flatten().min();
         if let Some(wake_at) = wake_at {
             let deadline = Instant::now() + wake_at.saturating_sub(now).min(LONGEST_SLEEP);
             // Waking early is harmless, and cheaper than moving the timer on every turn.
@@ -121,15 +112,9 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
                     state.gather(&mut commands);
                 }
             }
-            Some(mut back) = waiting.next() => {
-                let now = clock::now();
-                waits.take_back(&mut back, now);
-                if let Some((claim, rows)) = back.waited {
-                    state.engine.on_waited(&claim, &rows, now);
-                }
-            }
+            Some(back) = waiting.next() => waits.take_back(back, &mut state.engine, clock::now()),
             Some(advice) = surveys.next() => {
-                crowd.follow(advice, (&mut state.engine, &mut waits), clock::now());
+                crowd.follow(advice, &mut state.engine, &mut waits, clock::now());
             }
             Some(()) = state.tasks.next() => {}
             command = commands.recv(), if state.give_up.is_none() || !commands.is_closed() => {
@@ -156,8 +141,9 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
 
 async fn send(link: &Link, call: Call) -> Result<Reply> {
     if let Call::Sync(batch) = &call {
-        let (leaves, joins, watches) = (batch.leaves.len(), batch.joins.len(), batch.watches.len());
-        let (seq, size) = (batch.seq, leaves + joins + watches);
+        let (leaves, watches) = (batch.leaves.len(), batch.watches.len());
+        let (seq, joins) = (batch.seq, batch.joined_names().count());
+        let size = leaves + joins + watches;
         event!(DEBUG, seq, leaves, joins, watches, "calling");
         measure(move || metrics::histogram!("mylock_batch_size").record(size as f64));
     }
@@ -170,7 +156,7 @@ impl<'a> State<'a> {
         Self {
             link,
             engine: Engine::new(link.profile.handoff),
-            trust: Arc::new(Trust::new(Time::ZERO)),
+            trust: Arc::default(),
             undecided: HashMap::new(),
             held: HashMap::new(),
             releasing: HashMap::new(),
@@ -187,10 +173,14 @@ impl<'a> State<'a> {
         if self.link.is_file_replaced() {
             self.engine.forget_lease();
             if !self.engine.is_closing() {
-                self.tasks
-                    .extend(self.link.disconnect().map(FutureExt::boxed_local));
+                self.disconnect();
             }
         }
+    }
+
+    fn disconnect(&mut self) {
+        let closing = self.link.disconnect();
+        self.tasks.extend(closing.map(FutureExt::boxed_local));
     }
 
     /// Returns how many commands there were.
@@ -280,12 +270,9 @@ impl<'a> State<'a> {
                         continue;
                     };
                     let grant = |tokens| {
-                        let fate = self.held.entry(id).or_default().clone();
-                        Granted {
-                            tokens,
-                            trust: self.trust.clone(),
-                            fate,
-                        }
+                        let fate = Fate::new(self.trust.clone(), Loss::Expired);
+                        self.held.insert(id, fate.clone());
+                        (tokens, fate)
                     };
                     _ = caller.send(decision.map(|tokens| tokens.map(grant)));
                 }
@@ -294,10 +281,7 @@ impl<'a> State<'a> {
                     self.held.remove(&id).map(|fate| fate.lose(Loss::Broken));
                 }
                 Event::Released(id, outcome) => {
-                    _ = self
-                        .releasing
-                        .remove(&id)
-                        .map(|caller| caller.send(outcome))
+                    self.releasing.remove(&id).map(|it| it.send(outcome));
                 }
                 // Closing their channels answers the callers.
                 Event::Done(id, step) => drop(self.steps.remove(&(id, step))),

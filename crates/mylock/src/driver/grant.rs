@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::trust::Granted;
+use super::trust::Fate;
 use super::{Command, Inbox};
 use crate::application::telemetry::{event, measure};
 use crate::application::wake;
@@ -43,7 +43,8 @@ pub(crate) struct Grant {
     releaser: Releaser,
     names: Arc<[Name]>,
     pub limit: Limit,
-    granted: Granted,
+    tokens: Vec<Token>,
+    fate: Arc<Fate>,
     since: Time,
 }
 
@@ -74,15 +75,16 @@ impl Grant {
         measure(move || {
             metrics::histogram!("mylock_wait_seconds", "outcome" => outcome).record(waited)
         });
-        Ok(decision?.map(|granted| {
-            releaser.had = granted.fate.check(&granted.trust, Loss::Expired).is_ok();
-            let (name, token) = (names.first().cloned(), granted.tokens.first().copied());
+        Ok(decision?.map(|(tokens, fate)| {
+            releaser.had = fate.check().is_ok();
+            let (name, token) = (names.first().cloned(), tokens.first().copied());
             event!(INFO, name = ?name.unwrap_or_default(), token, "granted");
             Arc::new(Self {
                 releaser,
                 names,
                 limit,
-                granted,
+                tokens,
+                fate,
                 since,
             })
         }))
@@ -102,26 +104,20 @@ impl Grant {
     }
 
     pub fn claims(&self) -> impl Iterator<Item = (&Name, Token)> {
-        self.names.iter().zip(self.granted.tokens.iter().copied())
+        self.names.iter().zip(self.tokens.iter().copied())
     }
 
     /// What is left of trust.
     pub fn check(&self) -> Result<Duration> {
-        self.granted
-            .fate
-            .check(&self.granted.trust, Loss::Expired)
-            .map_err(Error::lost)
+        self.fate.check().map_err(Error::lost)
     }
 
     pub fn failure_within(&self, span: Duration) -> Option<Error> {
-        self.granted.trust.failure_within(span)
+        self.fate.trust.failure_within(span)
     }
 
     pub async fn lost(&self) -> Loss {
-        self.granted
-            .fate
-            .lost(&self.granted.trust, Loss::Expired)
-            .await
+        self.fate.lost().await
     }
 
     /// Sends the release now. The future says whether the lock was still held (G8).
@@ -131,19 +127,15 @@ impl Grant {
         self.releaser.release(held.is_ok().then_some(sender));
         async move {
             held?;
-            receiver
-                .await
-                .unwrap_or_else(|_| Err(Error::lost(Loss::Closed)))
+            (receiver.await).unwrap_or_else(|_| Err(Error::lost(Loss::Closed)))
         }
     }
 }
 
 impl Drop for Grant {
     fn drop(&mut self) {
-        let (name, held) = (
-            self.names.first().cloned(),
-            clock::now().saturating_sub(self.since),
-        );
+        let name = self.names.first().cloned();
+        let held = clock::now().saturating_sub(self.since);
         measure(move || metrics::histogram!("mylock_hold_seconds").record(held));
         event!(INFO, name = ?name.unwrap_or_default(), "released");
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::oneshot;
+use tokio::sync::oneshot::Sender;
 
 use super::Link;
 use super::trust::Granted;
@@ -16,19 +16,14 @@ use crate::proto::{Request, RequestId, Step, Wait};
 type Task = Box<dyn for<'a> FnOnce(&'a Link) -> LocalBoxFuture<'a, ()> + Send>;
 
 pub(super) enum Command {
-    Request(
-        RequestId,
-        Request,
-        Wait,
-        oneshot::Sender<Result<Option<Granted>>>,
-    ),
+    Request(RequestId, Request, Wait, Sender<Result<Option<Granted>>>),
     /// With whether its caller ever had the lock.
-    Release(RequestId, bool, Option<oneshot::Sender<Result<()>>>),
+    Release(RequestId, bool, Option<Sender<Result<()>>>),
     /// The duration is the minimum hold, for [`Step::Kept`].
-    Step(RequestId, Step, Duration, oneshot::Sender<()>),
+    Step(RequestId, Step, Duration, Sender<()>),
     /// It must end soon once the link is closing.
     Run(Task),
-    Close(Option<oneshot::Sender<Result<()>>>),
+    Close(Option<Sender<Result<()>>>),
 }
 
 /// The way to the thread. Unlike a `Driver`, it does not keep the thread running.

@@ -14,12 +14,14 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::proto::call::{Call, Reply};
 use crate::proto::{Name, PATIENCE, Token, backoff};
 use crate::store::Store;
-use crate::store::mysql::Server;
+use crate::store::mysql::{Server, find_writer};
 
 const DEFAULT_TTL: Duration = Duration::from_secs(30);
 /// The longest pause after "Too many connections". A holder's is the shorter, to get in first.
 const FULL_PAUSE: Duration = Duration::from_secs(1);
-const URGENT_FULL_PAUSE: Duration = Duration::from_millis(100);
+const URGENT_PAUSE: Duration = Duration::from_millis(100);
+/// How often timeouts can double the deadline.
+const MOST_DOUBLINGS: u32 = 3;
 
 #[derive(Debug)]
 pub(crate) struct Options {
@@ -49,11 +51,12 @@ pub(crate) struct Link {
     pub(super) seen: RefCell<Option<(Name, Token)>>,
     store: Mutex<Option<Store>>,
     /// Tasks take turns here first, so that a call waits for at most one of them.
-    turn: Mutex<()>,
+    pub(super) turn: Mutex<()>,
     /// Which of the URL's hosts was last connected to.
-    host: Cell<usize>,
+    pub(super) host: Cell<usize>,
     timeouts: Cell<u32>,
-    login_time: Cell<Duration>,
+    /// How long the main connection took to open.
+    pub(super) login_time: Cell<Duration>,
     /// Whether the last connection was given up, so that the next is no news.
     left_on_purpose: Cell<bool>,
     /// What [`Store::is_replaced`] last said.
@@ -64,18 +67,11 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(super) async fn connect(
-        Options {
-            config,
-            ttl,
-            holder,
-            handoff,
-        }: Options,
-    ) -> Result<Self> {
+    pub(super) async fn connect(options: Options) -> Result<Self> {
         let started = Instant::now();
-        let mut store = unless_it_panics(Store::connect(&config, None, PATIENCE)).await?;
+        let mut store = unless_it_panics(Store::connect(&options.config, None, PATIENCE)).await?;
         let max_ttl = store.max_ttl();
-        let ttl = ttl.unwrap_or(DEFAULT_TTL.min(max_ttl));
+        let ttl = options.ttl.unwrap_or(DEFAULT_TTL.min(max_ttl));
         if ttl > max_ttl {
             store.close().await;
             return Err(Error::invalid(format!(
@@ -87,15 +83,13 @@ impl Link {
         let mut link = Self {
             profile: Profile {
                 ttl,
-                holder,
-                handoff,
-                database: server
-                    .as_ref()
-                    .map(|server| server.session.database.clone()),
+                holder: options.holder,
+                handoff: options.handoff,
+                database: server.as_ref().map(|it| it.session.database.clone()),
                 galera: server.as_ref().is_some_and(|server| server.standing.galera),
             },
             installation: server.map(|server| server.settings.installation.clone()),
-            config,
+            config: options.config,
             seen: RefCell::default(),
             store: Mutex::new(None),
             turn: Mutex::new(()),
@@ -127,9 +121,9 @@ impl Link {
     /// Short enough to leave time for another try within the TTL. It grows while it is too short.
     fn deadline(&self) -> Duration {
         // A slow login shows an overloaded server, which giving up and logging in again makes worse.
-        let longest = Duration::from_secs(3).max(self.login_time() * 10);
+        let longest = Duration::from_secs(3).max(self.login_time.get() * 10);
         (self.profile.ttl / 4).clamp(Duration::from_millis(500), longest)
-            * (1 << self.timeouts.get().min(3))
+            * (1 << self.timeouts.get())
     }
 
     /// One try, at once. After a failure, `work` may or may not have been applied.
@@ -151,64 +145,47 @@ impl Link {
                 return result;
             }
             let Ok(result) = timeout(self.deadline(), work(&mut store)).await else {
-                self.timeouts.set(self.timeouts.get().saturating_add(1));
+                self.timeouts.update(|it| MOST_DOUBLINGS.min(it + 1));
                 return Err(Error::unanswered());
             };
             if result.is_ok() {
-                self.timeouts
-                    .set(self.timeouts.get().min(3).saturating_sub(1));
-                *slot = Some(store);
-            } else if store
-                .as_mysql()
-                .is_some_and(|it| it.session.has_only_conflicted())
-            {
+                self.timeouts.update(|it| it.saturating_sub(1));
+            }
+            let server = store.as_mysql();
+            if result.is_ok() || server.is_some_and(|it| it.session.has_only_conflicted()) {
                 *slot = Some(store);
             }
             result
         })
         .await;
         let failure = result.as_ref().err().map(Error::to_string);
-        if let Some(failure) = failure
-            .clone()
-            .filter(|failure| self.reported.borrow().as_ref() != Some(failure))
-        {
+        let before = self.reported.replace(failure.clone());
+        if let Some(failure) = failure.filter(|it| before.as_ref() != Some(it)) {
             event!(WARN, "{failure}");
         }
-        self.reported.replace(failure);
         result
     }
 
-    /// One try, behind the tasks that were there first.
-    pub(super) async fn attempt_in_turn<T>(
-        &self,
-        work: impl AsyncFnOnce(&mut Store) -> Result<T>,
-    ) -> Result<T> {
-        let _turn = self.turn.lock().await;
-        self.attempt(work).await
-    }
-
     async fn reconnect(&self) -> Result<Store> {
-        let longest = (self.login_time() * 10).clamp(PATIENCE, PATIENCE * 2);
+        let longest = (self.login_time.get() * 10).clamp(PATIENCE, PATIENCE * 2);
         let (limit, started) = ((self.deadline() * 2).min(longest), Instant::now());
         let store = Store::connect(&self.config, self.installation.as_deref(), limit).await;
         if store.is_ok() {
             self.login_time.set(started.elapsed());
         } else if started.elapsed() >= limit {
-            self.timeouts.set(self.timeouts.get().saturating_add(1));
+            self.timeouts.update(|it| MOST_DOUBLINGS.min(it + 1));
         }
         let mut store = self.adopt(store?);
         if self.seen.borrow().is_some() {
-            let shown = timeout(limit, self.call(&mut store, &Call::Show)).await;
-            shown.map_err(|_| Error::unanswered())??;
+            within(limit, self.call(&mut store, &Call::Show)).await?;
         }
         Ok(store)
     }
 
     pub(super) async fn call(&self, store: &mut Store, call: &Call) -> Result<Reply> {
         let seen = self.seen.borrow().clone();
-        store
-            .call(call, &self.profile.holder, self.profile.ttl, seen.as_ref())
-            .await
+        let Profile { holder, ttl, .. } = &self.profile;
+        store.call(call, holder, *ttl, seen.as_ref()).await
     }
 
     /// Runs `work`, which must be safe to repeat, and rides out a short outage.
@@ -228,7 +205,7 @@ impl Link {
             failures += 1;
             match result {
                 Err(error) if error.is_transient() && Instant::now() < give_up => {
-                    let pause = pause_if_full(&error, false).unwrap_or(backoff(failures));
+                    let pause = pause_after(&error, failures);
                     self.until_closed(sleep(pause)).await.map_err(|_| error)?;
                 }
                 result => return result,
@@ -238,43 +215,20 @@ impl Link {
 
     /// A connection besides the main one, to whichever host takes writes now.
     pub(super) async fn connect_apart(&self) -> Result<Server> {
-        match (&self.config, &self.installation) {
-            (Config::MySql(config), Some(installation)) => {
-                unless_it_panics(crate::store::mysql::find_writer(
-                    config,
-                    Some(installation),
-                    PATIENCE,
-                ))
-                .await
-            }
-            _ => Err(Error::new(
-                ErrorKind::Unsupported,
-                "the embedded store has no advisory locks; use a mutex",
-            )),
-        }
+        let Config::MySql(config) = &self.config else {
+            let message = "the embedded store has no advisory locks; use a mutex";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        };
+        unless_it_panics(find_writer(config, self.installation.as_deref(), PATIENCE)).await
     }
 
-    /// A connection besides the main one, to host number `host`.
-    pub(super) async fn connect_to(&self, host: usize) -> Option<Server> {
+    /// A connection besides the main one, to the same host.
+    pub(super) async fn connect_beside(&self) -> Option<Server> {
         let (Config::MySql(config), Some(installation)) = (&self.config, &self.installation) else {
             return None;
         };
-        timeout(
-            PATIENCE,
-            unless_it_panics(Server::connect(config, host, installation)),
-        )
-        .await
-        .ok()?
-        .ok()
-    }
-
-    /// How long the main connection took to open.
-    pub(super) fn login_time(&self) -> Duration {
-        self.login_time.get()
-    }
-
-    pub(super) fn host(&self) -> usize {
-        self.host.get()
+        let connecting = Server::connect(config, self.host.get(), installation);
+        within(PATIENCE, connecting).await.ok()
     }
 
     /// How many wait connections there may be.
@@ -334,19 +288,21 @@ pub(super) async fn unless_it_panics<T>(work: impl Future<Output = Result<T>>) -
             "the server's reply could not be read; check that the URL names a MySQL server",
         ))
     };
-    AssertUnwindSafe(work)
-        .catch_unwind()
-        .await
-        .unwrap_or_else(garbled)
+    (AssertUnwindSafe(work).catch_unwind().await).unwrap_or_else(garbled)
+}
+
+pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    (timeout(limit, unless_it_panics(work)).await).unwrap_or_else(|_| Err(Error::unanswered()))
+}
+
+/// The pause before the next try, after `failures` in a row.
+pub(super) fn pause_after(error: &Error, failures: u32) -> Duration {
+    pause_if_full(error, false).unwrap_or(backoff(failures))
 }
 
 /// The pause before a login that was refused for want of connections is tried again.
 pub(super) fn pause_if_full(error: &Error, urgent: bool) -> Option<Duration> {
-    let longest = if urgent {
-        URGENT_FULL_PAUSE
-    } else {
-        FULL_PAUSE
-    };
+    let longest = if urgent { URGENT_PAUSE } else { FULL_PAUSE };
     error.is_too_many_connections().then(|| jitter(longest))
 }
 

@@ -49,13 +49,8 @@ impl Driver {
 
     /// `None` for busy. Dropping the future withdraws the request (G7).
     pub async fn request(&self, request: Request, wait: Wait) -> Result<Option<Arc<Grant>>> {
-        Grant::request(
-            &self.inbox,
-            self.next_id.fetch_add(1, Ordering::Relaxed),
-            request,
-            wait,
-        )
-        .await
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        Grant::request(&self.inbox, id, request, wait).await
     }
 
     pub async fn close(&self) -> Result<()> {
@@ -70,11 +65,8 @@ impl Drop for Driver {
     fn drop(&mut self) {
         let deadline = Instant::now() + CLOSE_TIMEOUT;
         self.inbox.send(Command::Close(None));
-        _ = self
-            .ended
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner)
-            .recv_timeout(CLOSE_TIMEOUT);
+        let ended = self.ended.get_mut().unwrap_or_else(PoisonError::into_inner);
+        _ = ended.recv_timeout(CLOSE_TIMEOUT);
         telemetry::flush(deadline);
     }
 }
@@ -89,18 +81,15 @@ pub(crate) async fn run_alone<T: Send + 'static>(
 }
 
 fn spawn(main: impl AsyncFnOnce() + Send + 'static) -> Result<()> {
-    let thread = std::thread::Builder::new()
-        .name("mylock".into())
-        .spawn(move || {
-            if let Ok(runtime) = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()
-            {
-                runtime.block_on(telemetry::silenced(main()));
-                // A name lookup that hangs must not keep the thread.
-                runtime.shutdown_background();
-            }
-        });
+    let run = move || {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        if let Ok(runtime) = builder.enable_all().build() {
+            runtime.block_on(telemetry::silenced(main()));
+            // A name lookup that hangs must not keep the thread.
+            runtime.shutdown_background();
+        }
+    };
+    let thread = std::thread::Builder::new().name("mylock".into()).spawn(run);
     thread.map(drop).map_err(|_| thread_failed())
 }
 

@@ -1,7 +1,7 @@
 //! What the background thread shares with guards, so that `check` needs no round trip.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::select;
@@ -13,22 +13,18 @@ use crate::error::{Error, Loss};
 use crate::proto::{Time, Token};
 
 /// Sleeps do not count through suspend, so look at the real clock this often.
-const LONGEST_SLEEP: Duration = Duration::from_millis(250);
+pub(super) const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 
-#[derive(Debug)]
-pub(super) struct Granted {
-    pub tokens: Vec<Token>,
-    pub trust: Arc<Trust>,
-    pub fate: Arc<Fate>,
-}
+/// A request's tokens, in the order of its names, and what becomes of them.
+pub(super) type Granted = (Vec<Token>, Arc<Fate>);
 
 /// Until when a lease is trusted. Once anyone has seen that pass, it is over for good (G2).
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Trust {
     until: Mutex<Time>,
     /// The last call that failed, and when.
     failure: Mutex<Option<(Error, Time)>>,
-    alarm: Once,
+    alarm: OnceLock<()>,
     ended: Notify,
 }
 
@@ -36,9 +32,7 @@ impl Trust {
     pub fn new(until: Time) -> Self {
         Self {
             until: Mutex::new(until),
-            failure: Mutex::default(),
-            alarm: Once::new(),
-            ended: Notify::new(),
+            ..Self::default()
         }
     }
 
@@ -70,16 +64,14 @@ impl Trust {
     pub fn failure_within(&self, span: Duration) -> Option<Error> {
         let end = clock::now().min(*self.read().0);
         let failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
-        failure
-            .clone()
-            .filter(|(_, at)| *at + span > end)
-            .map(|(error, _)| error)
+        let (error, at) = failure.clone()?;
+        (at + span > end).then_some(error)
     }
 
     /// Has a thread announce the end. The background thread does that too, but what is global to
     /// the process, such as a `log` logger or a panic hook, can still hold that one up (G2).
     fn set_alarm(self: &Arc<Self>) {
-        self.alarm.call_once(|| {
+        self.alarm.get_or_init(|| {
             let trust = Arc::downgrade(self);
             let watch = move || {
                 while let Some(trust) = trust.upgrade() {
@@ -97,13 +89,25 @@ impl Trust {
 }
 
 /// Why one grant was lost, once it is. The first reason stands.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Fate {
+    pub trust: Arc<Trust>,
+    /// The reason if trust merely runs out.
+    lapse: Loss,
     loss: OnceLock<Loss>,
     changed: Notify,
 }
 
 impl Fate {
+    pub fn new(trust: Arc<Trust>, lapse: Loss) -> Arc<Self> {
+        Arc::new(Self {
+            trust,
+            lapse,
+            loss: OnceLock::new(),
+            changed: Notify::new(),
+        })
+    }
+
     pub fn lose(&self, loss: Loss) -> Loss {
         if self.loss.set(loss).is_ok() {
             telemetry::measure_loss(move || {
@@ -115,22 +119,23 @@ impl Fate {
         self.loss.get().copied().unwrap_or(loss)
     }
 
-    /// What is left of `trust`, or why the grant is lost: `lapse` if trust has merely run out.
-    pub fn check(&self, trust: &Trust, lapse: Loss) -> Result<Duration, Loss> {
+    /// What is left of trust, or why the grant is lost.
+    pub fn check(&self) -> Result<Duration, Loss> {
         // Trust first: a break is recorded before the renewal that reported it.
-        let left = trust.left();
+        let left = self.trust.left();
         match self.loss.get() {
             Some(loss) => Err(*loss),
-            None if left.is_zero() => Err(self.lose(lapse)),
+            None if left.is_zero() => Err(self.lose(self.lapse)),
             None => Ok(left),
         }
     }
 
-    pub async fn lost(&self, trust: &Arc<Trust>, lapse: Loss) -> Loss {
-        trust.set_alarm();
+    pub async fn lost(&self) -> Loss {
+        self.trust.set_alarm();
         loop {
-            let (changed, ended) = (pin!(self.changed.notified()), pin!(trust.ended.notified()));
-            if let Err(loss) = self.check(trust, lapse) {
+            let changed = pin!(self.changed.notified());
+            let ended = pin!(self.trust.ended.notified());
+            if let Err(loss) = self.check() {
                 return loss;
             }
             wake::on_loss(select(changed, ended)).await;

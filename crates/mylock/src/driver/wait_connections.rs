@@ -8,7 +8,7 @@ use futures_util::future::LocalBoxFuture;
 use tokio::time::timeout;
 
 use super::Link;
-use super::link::unless_it_panics;
+use super::link::within;
 use crate::proto::call::{News, Target};
 use crate::proto::{Engine, LeaseId, Time};
 use crate::store::mysql::Server;
@@ -32,12 +32,8 @@ pub(super) struct WaitConnections {
     since: Time,
 }
 
-/// A connection that has been opened, or has waited.
-pub(super) struct Back {
-    /// For a wait, its claim and its rows.
-    pub waited: Option<((LeaseId, Target), Vec<News>)>,
-    server: Option<Server>,
-}
+/// A connection that has been opened or has waited, unless it failed; and a wait's claim and rows.
+type Back = (Option<Server>, Option<((LeaseId, Target), Vec<News>)>);
 
 impl WaitConnections {
     /// Starts a wait that `engine` wants, or opens a connection for one. A login can take longer than
@@ -51,8 +47,8 @@ impl WaitConnections {
         if now < self.unwanted_until || !engine.wants_to_wait() {
             return None;
         }
-        self.idle
-            .retain(|(server, _)| server.session.host == link.host());
+        let host = link.host.get();
+        self.idle.retain(|(server, _)| server.session.host == host);
         let work = if !self.idle.is_empty() {
             let wanted = engine.next_wait(now)?;
             wait(self.idle.pop()?.0, wanted).boxed_local()
@@ -64,11 +60,7 @@ impl WaitConnections {
             if self.busy == 0 {
                 self.since = now;
             }
-            let opened = |server| Back {
-                waited: None,
-                server,
-            };
-            open(link).map(opened).boxed_local()
+            open(link).map(|server| (server, None)).boxed_local()
         } else {
             return None;
         };
@@ -76,10 +68,13 @@ impl WaitConnections {
         Some(work)
     }
 
-    pub fn take_back(&mut self, back: &mut Back, now: Time) {
+    pub fn take_back(&mut self, (server, waited): Back, engine: &mut Engine, now: Time) {
         self.busy -= 1;
-        self.opening &= back.waited.is_some();
-        match back.server.take() {
+        match waited {
+            Some((claim, rows)) => engine.on_waited(&claim, &rows, now),
+            None => self.opening = false,
+        }
+        match server {
             Some(server) if now < self.unwanted_until => self.idle.push((server, Time::ZERO)),
             Some(server) => self.idle.push((server, now + IDLE_FOR)),
             None => self.resting_until = now + AFTER_TROUBLE,
@@ -110,18 +105,16 @@ impl WaitConnections {
 }
 
 async fn wait(mut server: Server, claim: (LeaseId, Target)) -> Back {
-    let rows = timeout(DEADLINE, unless_it_panics(server.wait(&claim.1))).await;
-    let rows = rows.ok().and_then(Result::ok);
-    Back {
-        server: rows.is_some().then_some(server),
-        waited: Some((claim, rows.unwrap_or_default())),
+    match within(DEADLINE, server.wait(&claim.1)).await {
+        Ok(rows) => (Some(server), Some((claim, rows))),
+        Err(_) => (None, Some((claim, Vec::new()))),
     }
 }
 
 /// A crowded server's connections are left to those who need them.
 async fn open(link: &Link) -> Option<Server> {
-    let mut server = link.connect_to(link.host()).await?;
-    if timeout(DEADLINE, server.is_crowded()).await.ok()?.ok()? {
+    let mut server = link.connect_beside().await?;
+    if within(DEADLINE, server.is_crowded()).await.ok()? {
         _ = timeout(DEADLINE, server.close()).await;
         return None;
     }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::pace::{NEAR, SLOWEST};
-use super::rule::{Front, Limit};
-use super::{Name, Time, Token};
+use super::pace::{NEAR, Progress, SLOWEST, per_step, times};
+use super::rule::Limit;
+use super::{Name, Token};
 
 /// A shorter absence is not worth a login.
 const SHORTEST: Duration = Duration::from_millis(500);
@@ -17,48 +17,6 @@ const LONGEST_IF_NEAR: Duration = Duration::from_secs(5);
 /// Far back, an absence is stretched to what this many logins take. So a
 /// crowd eases off when it slows the server down, before logins time out and their work is wasted.
 const LOGINS_PER_ABSENCE: u32 = 20;
-/// How fast a queue moved before a standstill of this length says nothing of how it will after.
-const STANDSTILL: Duration = Duration::from_secs(2);
-
-/// What a waiter has seen of its queue.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Progress {
-    pub token: Token,
-    pub front: Front,
-    pub polled_at: Time,
-    moved_at: Time,
-    /// When the rate began to be measured, and how many turns were left then.
-    start: (Time, u64),
-}
-
-impl Progress {
-    /// Adds a poll for the waiter `token` to what was known.
-    pub fn after(known: Option<Self>, token: Token, front: Front, now: Time) -> Self {
-        let fresh = Self {
-            token,
-            front,
-            polled_at: now,
-            moved_at: now,
-            start: (now, front.turns()),
-        };
-        match known.filter(|known| known.token == token) {
-            Some(known) if known.front == front => Self {
-                polled_at: now,
-                ..known
-            },
-            Some(known) if known.polled_at < known.moved_at + STANDSTILL => Self {
-                start: known.start,
-                ..fresh
-            },
-            _ => fresh,
-        }
-    }
-
-    /// For how long the queue was seen not to move.
-    pub fn still(&self) -> Duration {
-        self.polled_at.saturating_sub(self.moved_at)
-    }
-}
 
 /// Where the first of a client's waiters on one name stands.
 #[derive(Debug)]
@@ -101,8 +59,7 @@ impl Standing {
             ahead.len() as u64 >= NEAR && ahead.iter().all(|claim| claim.limit == Limit::EXCLUSIVE);
         let (absence, clear_in) = match self.if_far() {
             Some(absence) if is_far => {
-                let longest =
-                    PER_TURN_UNDER_LOAD.saturating_mul(small(self.progress.front.turns()));
+                let longest = times(PER_TURN_UNDER_LOAD, self.progress.front.turns());
                 let eased = login.saturating_mul(LOGINS_PER_ABSENCE).min(longest);
                 (absence.max(eased), clear_in.max())
             }
@@ -119,32 +76,19 @@ impl Standing {
 
     /// Half of a standstill, so that the stalls which absent waiters cause each other die down.
     fn if_crowded(&self) -> Option<Duration> {
-        let absence = self
-            .by_turns(PER_TURN_UNDER_LOAD)
-            .max(self.progress.still() / 2);
+        let half_still = self.progress.still() / 2;
+        let absence = self.by_turns(PER_TURN_UNDER_LOAD).max(half_still);
         Some(absence.min(LONGEST_IF_NEAR)).filter(|absence| *absence >= SHORTEST)
     }
 
     /// Until half of the way should be done, once the wait has been long enough to tell.
     fn by_turns(&self, most_per_turn: Duration) -> Duration {
-        let Progress {
-            front,
-            polled_at,
-            start,
-            ..
-        } = self.progress;
-        let waited = polled_at.saturating_sub(start.0);
+        let ((since, then), turns) = (self.progress.resumed, self.progress.front.turns());
+        let waited = self.progress.polled_at.saturating_sub(since);
         if waited < SHORTEST {
             return Duration::ZERO;
         }
-        let per_turn = waited / small(start.1.saturating_sub(front.turns())).saturating_add(1);
-        (per_turn / 2)
-            .min(most_per_turn)
-            .saturating_mul(small(front.turns().saturating_sub(1)))
-            .min(waited.saturating_mul(4))
+        let per_turn = (per_step(waited, then.turns(), turns) / 2).min(most_per_turn);
+        times(per_turn, turns.saturating_sub(1)).min(times(waited, 4))
     }
-}
-
-fn small(number: u64) -> u32 {
-    number.try_into().unwrap_or(u32::MAX)
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::rule::{Front, Limit};
-use super::{ClaimId, Keep, LeaseId, Name, Token};
+use super::rule::Front;
+use super::{ClaimId, Keep, LeaseId, Name, Request, RequestId, Token};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Call {
@@ -52,6 +52,12 @@ pub(crate) struct Batch {
     pub watches: Vec<(Target, Option<u64>)>,
 }
 
+impl Batch {
+    pub fn joined_names(&self) -> impl Iterator<Item = &Name> {
+        self.joins.iter().flat_map(|it| it.request.names.iter())
+    }
+}
+
 /// A claim that has its token.
 #[derive(Clone, Debug)]
 pub(crate) struct Target {
@@ -62,13 +68,17 @@ pub(crate) struct Target {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Join {
-    pub claim: ClaimId,
-    pub name: Name,
-    pub limit: Limit,
-    pub owner: Option<Arc<str>>,
-    pub value: Option<Arc<str>>,
+    pub id: RequestId,
+    pub request: Request,
     /// Add the request's claims only if all of them are granted.
     pub is_try: bool,
+}
+
+impl Join {
+    pub fn claims(&self) -> impl Iterator<Item = (ClaimId, &Name)> {
+        let names = self.request.names.iter().enumerate();
+        names.map(|(part, name)| (ClaimId::new(self.id, part), name))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -107,33 +117,4 @@ pub(crate) enum State {
     /// Or a state of a later revision, which a client may ignore.
     #[serde(other)]
     Present,
-}
-
-impl News {
-    #[cfg(any(test, feature = "sqlite"))]
-    pub fn of(claim: ClaimId, state: State) -> Self {
-        Self {
-            claim,
-            state,
-            token: None,
-            ahead: None,
-            place: None,
-        }
-    }
-
-    /// What the rule says of the claim at the end of `front`.
-    #[cfg(any(test, feature = "sqlite"))]
-    pub fn at(claim: ClaimId, token: Token, front: Front) -> Self {
-        let poll = Duration::from_millis(40 * front.turns().min(10));
-        let state = if front.is_granted() {
-            State::Held
-        } else {
-            State::Waiting
-        };
-        Self {
-            token: Some(token),
-            place: Some((front, poll)),
-            ..Self::of(claim, state)
-        }
-    }
 }

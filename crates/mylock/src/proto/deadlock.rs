@@ -25,21 +25,13 @@ pub(crate) struct Entry<'a> {
 pub(crate) fn find(snapshot: &[Entry<'_>], owner: &str) -> Option<Vec<usize>> {
     let mut game = Game::new(snapshot);
     game.play();
-    let me = game
-        .stuck()
-        .find(|r| game.requests[*r].owner == Some(owner) && game.requests[*r].ungranted > 0)?;
+    let is_mine = |it: &Request<'_>| it.owner == Some(owner) && it.ungranted > 0;
+    let me = game.requests.iter().position(is_mine)?;
     let edges = game.edges();
     let from_me = reach(me, &edges);
     from_me.get(&me)?;
-    let back: Vec<_> = edges
-        .iter()
-        .map(|edge| Edge {
-            from: edge.to,
-            to: edge.from,
-            ..*edge
-        })
-        .collect();
-    let to_me = reach(me, &back);
+    let back = edges.iter().map(|it| Edge::new(it.to, it.from, it.claims));
+    let to_me = reach(me, &back.collect::<Vec<_>>());
 
     // Only a waiter that a holder on the cycle is waiting for can open the cycle by withdrawing.
     let on_cycle = |request| from_me.contains_key(&request) && to_me.contains_key(&request);
@@ -47,11 +39,8 @@ pub(crate) fn find(snapshot: &[Entry<'_>], owner: &str) -> Option<Vec<usize>> {
         .iter()
         .filter(|edge| edge.claims.is_none() && on_cycle(edge.from) && on_cycle(edge.to));
     let age = |request: &usize| {
-        game.requests[*request]
-            .claims
-            .iter()
-            .map(|claim| (snapshot[*claim].token, *claim))
-            .max()
+        let claims = game.requests[*request].claims.iter();
+        claims.map(|claim| (snapshot[*claim].token, *claim)).max()
     };
     if candidates.map(|edge| edge.to).max_by_key(age) != Some(me) {
         return None;
@@ -77,6 +66,12 @@ struct Edge {
     claims: Option<[usize; 2]>,
 }
 
+impl Edge {
+    fn new(from: usize, to: usize, claims: Option<[usize; 2]>) -> Self {
+        Self { from, to, claims }
+    }
+}
+
 /// Every request reachable from `start`, with the edge that first led to it.
 fn reach(start: usize, edges: &[Edge]) -> HashMap<usize, Edge> {
     let mut leaving: HashMap<usize, Vec<Edge>> = HashMap::new();
@@ -99,6 +94,7 @@ fn lineage(owner: Option<&str>) -> impl Iterator<Item = &str> {
     std::iter::successors(owner, |owner| Some(owner.rsplit_once('.')?.0))
 }
 
+#[derive(Default)]
 struct Request<'a> {
     owner: Option<&'a str>,
     claims: Vec<usize>,
@@ -116,6 +112,7 @@ struct Queue {
     limits: BTreeMap<Limit, usize>,
 }
 
+#[derive(Default)]
 struct Game<'a> {
     snapshot: &'a [Entry<'a>],
     requests: Vec<Request<'a>>,
@@ -130,10 +127,7 @@ impl<'a> Game<'a> {
     fn new(snapshot: &'a [Entry<'a>]) -> Self {
         let mut game = Self {
             snapshot,
-            requests: Vec::new(),
-            queues: Vec::new(),
-            homes: Vec::new(),
-            waits: HashMap::new(),
+            ..Self::default()
         };
         let mut numbers = HashMap::new();
         for queue in snapshot.chunk_by(|a, b| a.name == b.name) {
@@ -143,9 +137,7 @@ impl<'a> Game<'a> {
                 if number == game.requests.len() {
                     game.requests.push(Request {
                         owner: entry.owner,
-                        claims: Vec::new(),
-                        ungranted: 0,
-                        released: false,
+                        ..Request::default()
                     });
                     lineage(entry.owner)
                         .for_each(|owner| _ = game.waits.entry(owner).or_default().insert(number));
@@ -171,19 +163,14 @@ impl<'a> Game<'a> {
         let mut parked: HashMap<Option<&str>, Vec<usize>> = HashMap::new();
         while let Some(queue) = changed.pop() {
             while let Some(request) = self.grant_next(queue) {
-                let Request {
-                    owner,
-                    ungranted: 0,
-                    ..
-                } = self.requests[request]
-                else {
+                if self.requests[request].ungranted > 0 {
                     continue;
-                };
+                }
+                let owner = self.requests[request].owner;
                 parked.entry(owner).or_default().push(request);
                 let freed = lineage(owner).filter(|owner| {
-                    self.waits
-                        .get_mut(owner)
-                        .is_some_and(|waits| waits.remove(&request) && waits.is_empty())
+                    let waits = self.waits.get_mut(owner);
+                    waits.is_some_and(|waits| waits.remove(&request) && waits.is_empty())
                 });
                 for owner in freed.map(Some).chain([None]).collect::<Vec<_>>() {
                     for request in parked.remove(&owner).unwrap_or_default() {
@@ -199,13 +186,8 @@ impl<'a> Game<'a> {
         let queue = Some(&mut self.queues[queue]).filter(|queue| queue.next < queue.end)?;
         let limit = self.snapshot[queue.next].limit;
         let room = queue.limits.keys().next().copied().unwrap_or(Limit::SHARED);
-        if !(Front {
-            claims: queue.holders,
-            room,
-        })
-        .and(limit)
-        .is_granted()
-        {
+        let claims = queue.holders;
+        if !(Front { claims, room }).and(limit).is_granted() {
             return None;
         }
         let (request, _) = self.homes[queue.next];
@@ -222,18 +204,12 @@ impl<'a> Game<'a> {
             let (_, number) = self.homes[claim];
             let (queue, limit) = (&mut self.queues[number], self.snapshot[claim].limit);
             queue.holders -= 1;
-            if queue.limits.get_mut(&limit).is_some_and(|count| {
-                *count -= 1;
-                *count == 0
-            }) {
+            queue.limits.entry(limit).and_modify(|count| *count -= 1);
+            if queue.limits.get(&limit) == Some(&0) {
                 queue.limits.remove(&limit);
             }
             changed.push(number);
         }
-    }
-
-    fn stuck(&self) -> impl Iterator<Item = usize> {
-        (0..self.requests.len()).filter(|request| !self.requests[*request].released)
     }
 
     fn edges(&self) -> Vec<Edge> {
@@ -247,26 +223,21 @@ impl<'a> Game<'a> {
                     waiter - 1..waiter
                 };
                 for claim in ahead.filter(|claim| !self.requests[self.homes[*claim].0].released) {
-                    edges.push(Edge {
-                        from: self.homes[waiter].0,
-                        to: self.homes[claim].0,
-                        claims: Some([waiter, claim]),
-                    });
+                    let (from, to) = (self.homes[waiter].0, self.homes[claim].0);
+                    edges.push(Edge::new(from, to, Some([waiter, claim])));
                 }
             }
         }
-        for from in self
-            .stuck()
-            .filter(|request| self.requests[*request].ungranted == 0)
-        {
-            let waits = self.requests[from]
-                .owner
-                .and_then(|owner| self.waits.get(owner));
-            edges.extend(waits.into_iter().flatten().map(|&to| Edge {
-                from,
-                to,
-                claims: None,
-            }));
+        for (from, request) in self.requests.iter().enumerate() {
+            let is_stuck_holder = request.ungranted == 0 && !request.released;
+            let owner = request.owner.filter(|_| is_stuck_holder);
+            let waits = owner.and_then(|owner| self.waits.get(owner));
+            edges.extend(
+                waits
+                    .into_iter()
+                    .flatten()
+                    .map(|&to| Edge::new(from, to, None)),
+            );
         }
         edges
     }

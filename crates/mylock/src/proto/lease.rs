@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::call::{Call, Target};
 use super::queues::Queues;
-use super::{Keep, LeaseId, Name, RequestId, Time};
+use super::requests::Requests;
+use super::{Keep, LeaseId, Name, RequestId, Time, Token};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Lease {
     pub id: LeaseId,
     /// The last call that the server has confirmed.
@@ -28,8 +29,8 @@ pub(super) struct Lease {
 pub(super) struct Flight {
     pub call: Call,
     pub first_sent: Time,
-    /// The overdue requests that its reply decides.
-    pub verdicts: Vec<(RequestId, Name)>,
+    /// The claims of overdue requests, which its reply decides.
+    pub verdicts: Vec<Target>,
     /// The last request that had been made by then.
     pub newest: RequestId,
 }
@@ -43,7 +44,7 @@ pub(super) struct Unsent {
 }
 
 /// How long a lease can be trusted, and when to renew it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Term {
     ttl: Duration,
     pub trusted_until: Time,
@@ -51,20 +52,24 @@ pub(super) struct Term {
 }
 
 impl Lease {
-    pub fn new(id: LeaseId, ttl: Duration, trusted_until: Time) -> Self {
-        Self {
-            id,
-            seq: 0,
-            term: Term {
-                ttl,
-                trusted_until,
-                renew_now: false,
-            },
-            queues: Queues::default(),
-            unsent: Unsent::default(),
-            ready: Vec::new(),
-            unanswered: None,
-            offline_until: Time::ZERO,
+    pub fn new(id: LeaseId, ttl: Duration) -> Self {
+        let mut lease = Self::default();
+        (lease.id, lease.term.ttl) = (id, ttl);
+        lease
+    }
+
+    /// Has the next call keep `claims`, or with `None` leave them.
+    pub fn change(&mut self, claims: &[Target], keep: Option<Keep>) {
+        let changes = claims.iter().map(|it| (it.clone(), keep));
+        self.unsent.now.extend(changes);
+    }
+
+    /// Marks the claims on `name` up to `token` as granted.
+    pub fn grant(&mut self, requests: &mut Requests, name: &Name, token: Token) {
+        for id in self.queues.grant(name, token).map(|claim| claim.request()) {
+            if let Some(entry) = requests.get(id).filter(|it| it.is_undecided()) {
+                self.ready.extend(entry.count_off().then_some(id));
+            }
         }
     }
 }

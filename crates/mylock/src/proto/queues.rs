@@ -5,11 +5,11 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
-use super::absence::{Progress, Standing};
+use super::absence::Standing;
 use super::call::Target;
-use super::pace::{NEAR, Pace, SLOWEST};
+use super::pace::{NEAR, Progress, SLOWEST, times};
 use super::rule::{Front, Limit};
-use super::{ClaimId, Name, RequestId, Time, Token};
+use super::{ClaimId, Name, Time, Token};
 
 /// Names beyond this many, with no wait connection to serve them, just poll.
 const MOST_TO_WAIT: usize = 64;
@@ -22,7 +22,8 @@ const SLOWEST_IF_STILL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Default)]
 pub(super) struct Queues {
-    by_name: HashMap<Name, LocalQueue>,
+    /// Each in token order. The granted ones are a prefix.
+    by_name: HashMap<Name, VecDeque<Claim>>,
     watches: HashMap<Name, Watch>,
     polls: BTreeSet<(Time, Name)>,
     /// The names that could use a wait connection.
@@ -31,44 +32,27 @@ pub(super) struct Queues {
     pub gentle: bool,
 }
 
-/// In token order. The granted ones are a prefix.
-#[derive(Debug, Default)]
-struct LocalQueue(VecDeque<Claim>);
-
 #[derive(Debug)]
-pub(super) struct Claim {
-    pub id: ClaimId,
-    pub token: Token,
-    pub limit: Limit,
-    pub granted: bool,
+struct Claim {
+    id: ClaimId,
+    token: Token,
+    limit: Limit,
+    granted: bool,
     /// Released here, and not yet known to be gone from the store.
-    pub leaving: bool,
+    leaving: bool,
     /// Nobody is between the client's previous claim and this one.
     follows: bool,
 }
 
 #[derive(Debug, Default)]
 struct Watch {
-    pace: Pace,
-    /// With the server's longest pause between polls.
-    progress: Option<(Progress, Duration)>,
+    progress: Option<Progress>,
     poll_at: Option<Time>,
     /// The waiter that has a wait connection, and since when.
     waiting: Option<(Token, Time)>,
     wait_from: Time,
-    /// Requests whose wait is over, to be decided by the next poll.
-    overdue: Vec<RequestId>,
-}
-
-impl LocalQueue {
-    fn index(&self, token: Token) -> Result<usize, usize> {
-        self.0.binary_search_by_key(&token, |claim| claim.token)
-    }
-
-    fn first_waiter(&self) -> Option<&Claim> {
-        let granted = self.0.partition_point(|claim| claim.granted);
-        self.0.range(granted..).find(|claim| !claim.leaving)
-    }
+    /// The claims of requests whose wait is over, to be decided by the next poll.
+    overdue: Vec<Target>,
 }
 
 impl Queues {
@@ -80,17 +64,27 @@ impl Queues {
         self.watches.len()
     }
 
-    pub fn claim(&mut self, name: &Name, token: Token) -> Option<&mut Claim> {
-        let queue = self.by_name.get_mut(name)?;
-        queue.0.get_mut(queue.index(token).ok()?)
+    /// A claim's queue, and its index there.
+    fn find(&mut self, target: &Target) -> Option<(&mut VecDeque<Claim>, usize)> {
+        let queue = self.by_name.get_mut(&target.name)?;
+        let index = queue.binary_search_by_key(&target.token, |it| it.token);
+        Some((queue, index.ok()?))
+    }
+
+    pub fn is_waiting(&mut self, target: &Target) -> bool {
+        (self.find(target)).is_some_and(|(queue, index)| !queue[index].granted)
+    }
+
+    pub fn start_leaving(&mut self, target: &Target) {
+        if let Some((queue, index)) = self.find(target) {
+            queue[index].leaving = true;
+        }
     }
 
     pub fn add(&mut self, target: &Target, limit: Limit, ahead: Option<Token>) {
         let queue = self.by_name.entry(target.name.clone()).or_default();
-        let Err(index) = queue.index(target.token) else {
-            return;
-        };
-        let previous = index.checked_sub(1).map(|index| queue.0[index].token);
+        let index = queue.partition_point(|claim| claim.token < target.token);
+        let previous = index.checked_sub(1).map(|index| queue[index].token);
         let claim = Claim {
             id: target.claim,
             token: target.token,
@@ -100,31 +94,28 @@ impl Queues {
             follows: ahead.is_some() && previous >= ahead,
         };
         // Most names only ever have one.
-        queue.0.reserve_exact(usize::from(queue.0.is_empty()));
-        queue.0.insert(index, claim);
+        queue.reserve_exact(usize::from(queue.is_empty()));
+        queue.insert(index, claim);
     }
 
     /// Forgets a released claim. If it `may_stay`, it can still be in the queue under another lease.
-    pub fn remove(&mut self, Target { name, token, .. }: &Target, may_stay: bool) {
-        let Some(queue) = self.by_name.get_mut(name) else {
+    pub fn remove(&mut self, target: &Target, may_stay: bool) {
+        let Some((queue, index)) = self.find(target) else {
             return;
         };
-        let Ok(index) = queue.index(*token) else {
-            return;
-        };
-        let followed = queue.0.remove(index).is_some_and(|claim| claim.follows);
-        if let Some(next) = queue.0.get_mut(index) {
+        let followed = queue.remove(index).is_some_and(|claim| claim.follows);
+        if let Some(next) = queue.get_mut(index) {
             next.follows &= followed && !may_stay;
-        } else if queue.0.is_empty() {
-            self.by_name.remove(name);
+        } else if queue.is_empty() {
+            self.by_name.remove(&target.name);
         }
     }
 
     /// Marks `token` as granted, and with it every claim ahead. Returns those newly granted.
     pub fn grant(&mut self, name: &Name, token: Token) -> impl Iterator<Item = ClaimId> {
         let claims = self.by_name.get_mut(name).into_iter().flat_map(|queue| {
-            let from = queue.0.partition_point(|claim| claim.granted);
-            queue.0.range_mut(from..)
+            let from = queue.partition_point(|claim| claim.granted);
+            queue.range_mut(from..)
         });
         claims
             .take_while(move |claim| claim.token <= token)
@@ -134,23 +125,25 @@ impl Queues {
             })
     }
 
-    /// The waiter directly behind `token`, with nobody of any client in between.
-    pub fn next_waiter(&self, name: &Name, token: Token) -> Option<Token> {
-        let queue = self.by_name.get(name)?;
-        let next = queue.0.get(queue.index(token).ok()? + 1)?;
+    /// The waiter directly behind `target`, with nobody of any client in between.
+    pub fn next_waiter(&mut self, target: &Target) -> Option<Token> {
+        let (queue, index) = self.find(target)?;
+        let next = queue.get(index + 1)?;
         (next.follows && !next.leaving).then_some(next.token)
     }
 
-    /// Whether one of these claims ahead of `token` is exclusive, and so must be deleted first.
-    pub fn is_behind_own(&self, name: &Name, token: Token) -> bool {
-        let claims = self.by_name.get(name).into_iter().flat_map(|it| &it.0);
+    /// Whether one of these claims ahead of `target` is exclusive, and so must be deleted first.
+    pub fn is_behind_own(&self, target: &Target) -> bool {
+        let claims = self.by_name.get(&target.name).into_iter().flatten();
         claims
-            .take_while(|claim| claim.token < token)
+            .take_while(|claim| claim.token < target.token)
             .any(|claim| claim.limit == Limit::EXCLUSIVE)
     }
 
     fn first_waiter(&self, name: &Name) -> Option<Target> {
-        let first = self.by_name.get(name)?.first_waiter()?;
+        let queue = self.by_name.get(name)?;
+        let granted = queue.partition_point(|claim| claim.granted);
+        let first = queue.range(granted..).find(|claim| !claim.leaving)?;
         Some(Target {
             claim: first.id,
             name: name.clone(),
@@ -158,9 +151,9 @@ impl Queues {
         })
     }
 
-    fn progress(&self, first: &Target) -> Option<(Progress, Duration)> {
+    fn progress(&self, first: &Target) -> Option<Progress> {
         let progress = self.watches.get(&first.name)?.progress;
-        progress.filter(|(progress, _)| progress.token == first.token)
+        progress.filter(|progress| progress.token == first.token)
     }
 
     /// After any change to a name's claims: makes sure that it has a poll to come, if it has a waiter.
@@ -172,8 +165,7 @@ impl Queues {
             return;
         };
         // Behind a claim of ours, its leave polls.
-        let can_wait = self.watches.contains_key(name) && self.progress(&first).is_some()
-            || self.is_behind_own(name, first.token);
+        let can_wait = self.progress(&first).is_some() || self.is_behind_own(&first);
         self.poll_by(name, if can_wait { now + SLOWEST } else { now });
     }
 
@@ -193,48 +185,39 @@ impl Queues {
         self.polls.insert((at, name.clone()));
     }
 
-    /// The next poll of the name decides whether request `id` is busy.
-    pub fn seek_verdict(&mut self, id: RequestId, Target { name, token, .. }: &Target, now: Time) {
-        if self.claim(name, *token).is_some_and(|claim| !claim.granted) {
-            self.poll_by(name, now);
-            self.watches
-                .entry(name.clone())
-                .or_default()
-                .overdue
-                .push(id);
+    /// The next poll of its name decides whether `target`'s request is busy.
+    pub fn seek_verdict(&mut self, target: &Target, now: Time) {
+        if self.is_waiting(target) {
+            self.poll_by(&target.name, now);
+            let watch = self.watches.entry(target.name.clone()).or_default();
+            watch.overdue.push(target.clone());
         }
     }
 
     /// Takes in where a waiter stands, or with `None` that it has not moved, and plans its next poll.
-    pub fn note_place(
-        &mut self,
-        name: &Name,
-        token: Token,
-        place: Option<(Front, Duration)>,
-        now: Time,
-    ) {
-        let Some(first) = self.first_waiter(name).filter(|it| it.token == token) else {
+    pub fn note_place(&mut self, target: &Target, place: Option<(Front, Duration)>, now: Time) {
+        let Target { name, token, .. } = target;
+        let known = self.progress(target);
+        let is_first = self.first_waiter(name).is_some_and(|it| it.token == *token);
+        let place = place.or(known.map(|it| (it.front, it.longest)));
+        let Some(place @ (front, _)) = place.filter(|_| is_first) else {
             return;
         };
-        let known = self.progress(&first);
-        let Some((front, longest)) = place.or(known.map(|(it, longest)| (it.front, longest)))
-        else {
-            return;
-        };
-        let (behind_own, watched) = (self.is_behind_own(name, token), self.watched());
+        let mut progress = known.unwrap_or(Progress::new(*token, place, now));
+        progress.note(place, now);
+        let (behind_own, watched) = (self.is_behind_own(target), self.watched());
         let watch = self.watches.entry(name.clone()).or_default();
-        let progress = Progress::after(known.map(|(it, _)| it), token, front, now);
-        watch.progress = Some((progress, longest));
-        if known.is_none_or(|(known, _)| known.front != front) {
+        watch.progress = Some(progress);
+        if known.is_none_or(|known| known.front != front) {
             watch.wait_from = Time::ZERO;
         }
-        let mut pause = (watch.pace.next(token, front, now).min(longest))
+        let mut pause = (progress.pause())
             .max((progress.still() / 32).min(SLOWEST_IF_STILL))
             .max(progress.still() / 2 * u32::from(self.gentle))
-            .max(PER_WATCHED_NAME.saturating_mul(watched.try_into().unwrap_or(u32::MAX)))
+            .max(times(PER_WATCHED_NAME, watched as u64))
             .min(SLOWEST);
         // A granted place is one that a pause holds up.
-        if behind_own || front.is_granted() || watch.waiting.is_some_and(|(it, _)| it == token) {
+        if behind_own || front.is_granted() || watch.waiting.is_some_and(|(it, _)| it == *token) {
             pause = SLOWEST;
         } else if front.room == Limit::EXCLUSIVE
             && front.claims <= NEAR
@@ -254,22 +237,22 @@ impl Queues {
         self.polls.first().map(|(at, _)| *at)
     }
 
-    /// A waiter whose poll is due, with its place if that has stood still, and the requests to decide.
-    pub fn take_poll(&mut self, now: Time) -> Option<(Target, Option<u64>, Vec<RequestId>)> {
+    /// A waiter whose poll is due, with its place if that has stood still, and the claims to decide.
+    pub fn take_poll(&mut self, now: Time) -> Option<(Target, Option<u64>, Vec<Target>)> {
         while self.next_poll_at()? <= now {
             let (_, name) = self.polls.pop_first()?;
             let Some(first) = self.first_waiter(&name) else {
                 self.watches.remove(&name);
                 continue;
             };
-            let still = self.progress(&first).filter(|(it, _)| {
-                self.watched() > 1 && !it.still().is_zero() && !it.front.is_granted()
-            });
+            let still = self
+                .progress(&first)
+                .filter(|it| self.watched() > 1 && !it.still().is_zero() && !it.front.is_granted());
             let watch = self.watches.entry(name).or_default();
             watch.poll_at = None;
             let overdue = std::mem::take(&mut watch.overdue);
             let place = still.filter(|_| overdue.is_empty());
-            return Some((first, place.map(|(it, _)| it.front.claims), overdue));
+            return Some((first, place.map(|it| it.front.claims), overdue));
         }
         None
     }
@@ -293,7 +276,7 @@ impl Queues {
         watch.waiting = Some((first.token, now));
         // A poll that is due may be for a leave or a verdict.
         if watch.poll_at.is_some_and(|at| at > now) {
-            let polled_at = watch.progress.map_or(now, |(it, _)| it.polled_at);
+            let polled_at = watch.progress.map_or(now, |it| it.polled_at);
             self.set_poll(&first.name, polled_at + SLOWEST);
         }
         Some(first)
@@ -311,7 +294,7 @@ impl Queues {
     /// Where each name's first waiter stands, if all of that is known.
     pub fn standings(&self) -> Option<Vec<Standing>> {
         let standing = |name: &Name| {
-            let (progress, _) = self.progress(&self.first_waiter(name)?)?;
+            let progress = self.progress(&self.first_waiter(name)?)?;
             let name = name.clone();
             Some(Standing { name, progress })
         };

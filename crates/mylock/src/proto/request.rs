@@ -15,7 +15,7 @@ pub(crate) type LeaseId = u64;
 pub(crate) type RequestId = u64;
 
 /// A client's own number for a claim: its request's id, then its part, which is the index of its name there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ClaimId(pub u64);
 
 impl ClaimId {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::mem;
 
-use super::call::Target;
-use super::{ClaimId, Name, Request, RequestId, Time, Token, Wait};
+use super::call::{News, Target};
+use super::{Name, Request, RequestId, Time, Token, Wait};
 use crate::error::{Loss, Result};
 
 #[derive(Debug)]
@@ -41,7 +41,9 @@ pub(super) struct Requests {
     pub unsent: VecDeque<RequestId>,
     pub newest: RequestId,
     pub events: VecDeque<Event>,
-    timers: BTreeSet<(Time, RequestId)>,
+    pub timers: BTreeSet<(Time, RequestId)>,
+    /// The steps that holders wait for, each until it is done or until then.
+    pub steps: Vec<(RequestId, Step, Time)>,
 }
 
 #[derive(Debug)]
@@ -49,8 +51,8 @@ pub(super) struct Entry {
     pub request: Request,
     pub phase: Phase,
     pub wait: Wait,
-    /// One for each name, or 0 until the store has said.
-    pub tokens: Vec<Token>,
+    /// Those that have their tokens, in the order of the names.
+    pub claims: Vec<Target>,
     /// Its claims that are not yet granted, or kept, or gone: whichever is under way.
     pub outstanding: usize,
     timer: Option<Time>,
@@ -71,9 +73,7 @@ pub(super) enum Phase {
     Keeping,
     Held,
     /// A caller awaits the store's answer on this many of its claims.
-    Leaving {
-        awaited: usize,
-    },
+    Leaving(usize),
 }
 
 impl Requests {
@@ -83,7 +83,7 @@ impl Requests {
             request,
             phase: Phase::Unsent,
             wait,
-            tokens: Vec::new(),
+            claims: Vec::new(),
             outstanding: 0,
             timer: None,
             overdue: false,
@@ -99,49 +99,64 @@ impl Requests {
         self.entries.remove(&id);
     }
 
-    pub fn in_phase(&mut self, id: RequestId, phase: Phase) -> Option<&mut Entry> {
-        self.entries.get_mut(&id).filter(|it| it.phase == phase)
+    pub fn get(&mut self, id: RequestId) -> Option<&mut Entry> {
+        self.entries.get_mut(&id)
     }
 
     pub fn names(&self, id: RequestId) -> &[Name] {
         self.entries.get(&id).map_or(&[], |it| &it.request.names)
     }
 
-    /// Its claims that have tokens.
-    pub fn targets(&self, id: RequestId) -> Vec<Target> {
-        let tokens = self.entries.get(&id).map_or(&[][..], |it| &it.tokens);
-        let claims = self.names(id).iter().zip(tokens).enumerate();
-        claims
-            .filter(|(_, (_, token))| **token != 0)
-            .map(|(part, (name, &token))| Target {
-                claim: ClaimId::new(id, part),
-                name: name.clone(),
-                token,
-            })
-            .collect()
+    pub fn claims(&self, id: RequestId) -> &[Target] {
+        self.entries.get(&id).map_or(&[], |it| &it.claims)
+    }
+
+    /// The claim that a row is about, if it has a token and its request has not ended.
+    pub fn subject(&self, row: &News) -> Option<Target> {
+        let (claim, token) = (row.claim, row.token?);
+        let name = self.names(claim.request()).get(claim.part())?.clone();
+        Some(Target { claim, name, token })
+    }
+
+    /// The requests whose transactions are ending. Their claims are nobody's (G8).
+    pub fn ending(&self) -> impl Iterator<Item = RequestId> {
+        let steps = self.steps.iter();
+        steps.filter_map(|&(id, step, _)| (step == Step::Unpinned).then_some(id))
+    }
+
+    pub fn tell(&mut self, event: Event) {
+        self.events.push_back(event);
+    }
+
+    /// Gives a request's caller its answer, so that there is nothing left to time out.
+    pub fn answer(&mut self, id: RequestId, event: Event) {
+        self.set_timer(id, None);
+        self.tell(event);
     }
 
     pub fn set_timer(&mut self, id: RequestId, timer: Option<Time>) {
-        let Some(entry) = self.entries.get_mut(&id) else {
-            return;
-        };
+        let Some(entry) = self.get(id) else { return };
         if let Some(old) = mem::replace(&mut entry.timer, timer) {
             self.timers.remove(&(old, id));
         }
         self.timers.extend(timer.map(|at| (at, id)));
     }
-
-    pub fn next_timer(&self) -> Option<(Time, RequestId)> {
-        self.timers.first().copied()
-    }
 }
 
 impl Entry {
     pub fn is_undecided(&self) -> bool {
-        matches!(
-            self.phase,
-            Phase::Unsent | Phase::Sent | Phase::Waiting | Phase::Keeping
-        )
+        use Phase::{Keeping, Sent, Unsent, Waiting};
+        matches!(self.phase, Unsent | Sent | Waiting | Keeping)
+    }
+
+    pub fn is_granted(&self) -> bool {
+        matches!(self.phase, Phase::Keeping | Phase::Held)
+    }
+
+    /// Counts off one outstanding claim, and returns whether that was the last.
+    pub fn count_off(&mut self) -> bool {
+        self.outstanding = self.outstanding.saturating_sub(1);
+        self.outstanding == 0
     }
 
     pub fn is_try(&self) -> bool {

@@ -72,22 +72,18 @@ impl Store {
         ttl: Duration,
         seen: Option<&(Name, Token)>,
     ) -> Result<Reply> {
-        match (call, self) {
-            (Call::Sync(batch), this) => on_either!(this, store => store.sync(batch).await),
-            (Call::Close(lease), this) => {
-                on_either!(this, store => store.close_lease(*lease).await)
-            }
-            (Call::Open, Self::MySql(server)) => server.open(holder, ttl, seen).await,
-            (Call::Show, Self::MySql(server)) => server.open(holder, Duration::ZERO, seen).await,
-            (Call::Ping, Self::MySql(server)) => server
-                .session
-                .ping()
-                .await
-                .map(|()| Reply::Done { more: false }),
+        #[allow(clippy::infallible_destructuring_match, reason = "without SQLite")]
+        let server = match self {
+            Self::MySql(server) => server,
             #[cfg(feature = "sqlite")]
-            (Call::Open, Self::Sqlite(file)) => file.open_lease(holder, ttl).await,
-            #[cfg(feature = "sqlite")]
-            (Call::Show | Call::Ping, Self::Sqlite(_)) => Ok(Reply::Done { more: false }),
+            Self::Sqlite(file) => return file.call(call, holder, ttl).await,
+        };
+        match call {
+            Call::Open => server.open(holder, ttl, seen).await,
+            Call::Show => server.open(holder, Duration::ZERO, seen).await,
+            Call::Sync(batch) => server.sync(batch).await,
+            Call::Close(lease) => server.close_lease(*lease).await,
+            Call::Ping => (server.session.ping().await).map(|()| Reply::Done { more: false }),
         }
     }
 

@@ -16,7 +16,7 @@ const TIME_TO_END: Duration = Duration::from_millis(1500);
 impl Engine {
     pub fn request(&mut self, id: RequestId, request: Request, wait: Wait, now: Time) {
         if self.closed {
-            return self.tell(Event::Decided(id, Err(Error::closed())));
+            return self.requests.tell(Event::Decided(id, Err(Error::closed())));
         }
         self.requests.add(id, request, wait);
         match wait {
@@ -29,9 +29,10 @@ impl Engine {
     /// Releases a granted request, or withdraws any other. `had` is whether its caller ever had the lock.
     pub fn release(&mut self, id: RequestId, awaited: bool, had: bool, now: Time) {
         self.closing.let_go(id, had);
-        let Some(entry) = self.requests.in_phase(id, Phase::Held) else {
+        let Some(entry) = self.requests.get(id).filter(|it| it.phase == Phase::Held) else {
             if awaited {
-                self.tell(Event::Released(id, Err(Error::lost(Loss::Expired))));
+                let lost = Error::lost(Loss::Expired);
+                self.requests.tell(Event::Released(id, Err(lost)));
             }
             return self.leave(id, false);
         };
@@ -43,13 +44,10 @@ impl Engine {
         if awaited {
             self.requests.set_timer(id, Some(now + PATIENCE));
         }
-        if hands_off {
-            for target in self.requests.targets(id) {
-                let lease = self.lease.as_ref();
-                if let Some(next) =
-                    lease.and_then(|it| it.queues.next_waiter(&target.name, target.token))
-                {
-                    self.grant(&target.name, next);
+        if hands_off && let Some(lease) = &mut self.lease {
+            for target in self.requests.claims(id).to_vec() {
+                if let Some(next) = lease.queues.next_waiter(&target) {
+                    lease.grant(&mut self.requests, &target.name, next);
                 }
             }
             self.deliver(now);
@@ -58,16 +56,17 @@ impl Engine {
 
     /// A granted request is about to be fenced. [`Step::Settled`] says when it can be.
     pub fn fence(&mut self, id: RequestId, now: Time) {
-        if let Some(entry) = self.requests.entries.get_mut(&id) {
+        if let Some(entry) = self.requests.get(id) {
             entry.may_stay = true;
         }
-        self.steps.push((id, Step::Settled, Time::MAX));
+        self.requests.steps.push((id, Step::Settled, Time::MAX));
         self.finish_steps(now);
     }
 
     /// The transaction that fenced `id` has ended, or is about to. [`Step::Unpinned`] follows.
     pub fn unpin(&mut self, id: RequestId, now: Time) {
-        self.steps.push((id, Step::Unpinned, now + TIME_TO_END));
+        let until = now + TIME_TO_END;
+        self.requests.steps.push((id, Step::Unpinned, until));
         if let Some(lease) = &mut self.lease {
             lease.unsent.retry_at = now;
         }
@@ -75,19 +74,13 @@ impl Engine {
 
     /// Raises a granted request's minimum hold. [`Step::Kept`] follows, unless it is lost first.
     pub fn keep(&mut self, id: RequestId, hold: Duration, now: Time) {
-        let targets = self.requests.targets(id);
-        if let Some((entry, lease)) = self
-            .requests
-            .in_phase(id, Phase::Held)
-            .zip(self.lease.as_mut())
-        {
-            (entry.may_stay, entry.outstanding) = (true, entry.outstanding + targets.len());
-            let keeps = targets
-                .into_iter()
-                .map(|it| (it, Some(Keep::AtLeast(hold))));
-            lease.unsent.now.extend(keeps);
+        let entry = self.requests.get(id).filter(|it| it.phase == Phase::Held);
+        if let Some((entry, lease)) = entry.zip(self.lease.as_mut()) {
+            entry.may_stay = true;
+            entry.outstanding += entry.claims.len();
+            lease.change(&entry.claims, Some(Keep::AtLeast(hold)));
         }
-        self.steps.push((id, Step::Kept, Time::MAX));
+        self.requests.steps.push((id, Step::Kept, Time::MAX));
         self.finish_steps(now);
     }
 
@@ -121,7 +114,7 @@ impl Engine {
                 self.closing.lapsed = lapsed.map(|it| it.id).or(self.closing.lapsed);
             }
         }
-        while let Some((_, id)) = self.requests.next_timer().filter(|(at, _)| *at <= now) {
+        while let Some(&(_, id)) = self.requests.timers.first().filter(|(at, _)| *at <= now) {
             self.requests.set_timer(id, None);
             self.time_out(id, now);
         }
@@ -130,14 +123,14 @@ impl Engine {
 
     fn time_out(&mut self, id: RequestId, now: Time) {
         let outage = self.outage();
-        let Some(entry) = self.requests.entries.get_mut(&id) else {
+        let Some(entry) = self.requests.get(id) else {
             return;
         };
         let is_served = self.calls.served_at.is_some_and(|at| now < at + LAST_WORD);
         match (entry.phase, entry.wait) {
-            (Phase::Leaving { .. }, _) => {
-                entry.phase = Phase::Leaving { awaited: 0 };
-                self.tell(Event::Released(id, Err(outage)));
+            (Phase::Leaving(_), _) => {
+                entry.phase = Phase::Leaving(0);
+                self.requests.tell(Event::Released(id, Err(outage)));
             }
             // Only the server can say "busy" (G8). One failure may be just a stale connection.
             (phase, Wait::Until(_)) if !entry.overdue && self.calls.failures < 2 => {
@@ -162,8 +155,8 @@ impl Engine {
     pub(super) fn seek_verdict(&mut self, id: RequestId, now: Time) {
         let Some(lease) = &mut self.lease else { return };
         lease.offline_until = Time::ZERO;
-        for target in self.requests.targets(id) {
-            lease.queues.seek_verdict(id, &target, now);
+        for target in self.requests.claims(id) {
+            lease.queues.seek_verdict(target, now);
         }
     }
 }

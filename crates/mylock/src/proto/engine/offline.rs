@@ -16,26 +16,20 @@ const SHORTEST: Duration = Duration::from_millis(100);
 impl Engine {
     /// Whether there is a waiter, and nothing is being sent or retried.
     pub fn is_between_polls(&self) -> bool {
-        self.lease
-            .as_ref()
-            .is_some_and(|it| it.queues.watched() > 0)
-            && self.calls.in_flight.is_none()
-            && self.calls.failures == 0
+        let has_waiter = (self.lease.as_ref()).is_some_and(|it| it.queues.watched() > 0);
+        has_waiter && self.calls.in_flight.is_none() && self.calls.failures == 0
     }
 
     /// Where the waiters stand, if the client holds nothing and has nothing else to do.
     pub fn standings(&self) -> Option<Vec<Standing>> {
-        self.lease
-            .as_ref()
-            .filter(|_| self.only_waits())?
-            .queues
-            .standings()
+        let lease = self.lease.as_ref().filter(|_| self.only_waits())?;
+        lease.queues.standings()
     }
 
     /// On a crowded server, a queue that stands still is polled seldom.
-    pub fn poll_gently(&mut self, gentle: bool) {
+    pub fn poll_gently(&mut self) {
         if let Some(lease) = &mut self.lease {
-            lease.queues.gentle = gentle;
+            lease.queues.gentle = true;
         }
     }
 
@@ -44,10 +38,8 @@ impl Engine {
     pub fn go_offline(&mut self, absence: Duration, jitter: fn(Duration) -> Duration, now: Time) {
         if self.only_waits()
             && self.calls.in_flight.is_none()
-            && let Some(lease) = self
-                .lease
-                .as_mut()
-                .filter(|it| now + SHORTEST < it.term.stale_at())
+            && let Some(lease) = &mut self.lease
+            && now + SHORTEST < lease.term.stale_at()
         {
             lease.offline_until = now + jitter(absence.min(lease.term.stale_at() - now));
             // So that no login is for a renewal alone.

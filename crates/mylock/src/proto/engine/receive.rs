@@ -4,10 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use super::state::{Engine, RETRY_PINNED, RETRY_WHILE_ENDING};
 use crate::error::{Error, Loss};
-use crate::proto::call::{Batch, Call, News, Reply, State, Synced, Target};
+use crate::proto::call::{Batch, Call, Join, News, Reply, State, Synced, Target};
 use crate::proto::lease::{Flight, Lease};
-use crate::proto::requests::Phase;
+use crate::proto::requests::{Phase, Requests};
 use crate::proto::{ClaimId, Event, Keep, LeaseId, RequestId, Time, backoff};
+
+/// A reply's states other than a claim's place in its queue.
+type States = HashMap<ClaimId, State>;
 
 impl Engine {
     pub fn on_reply(&mut self, reply: Reply, now: Time) {
@@ -22,20 +25,18 @@ impl Engine {
         }
         match (&flight.call, reply) {
             (Call::Open, Reply::Opened { lease, .. }) if self.closed => {
-                self.closing.add(lease, HashSet::new(), now)
+                self.closing.leases.entry(lease).or_default();
             }
             (Call::Open, Reply::Opened { lease, ttl, trust }) => {
-                let until = flight.first_sent + trust.min(ttl);
-                self.lease = Some(Lease::new(lease, ttl, until));
-                self.tell(Event::Opened(until));
+                let term = &mut self.lease.insert(Lease::new(lease, ttl)).term;
+                term.extend(flight.first_sent, trust);
+                self.requests.tell(Event::Opened(term.trusted_until));
             }
-            (Call::Sync(batch), Reply::Synced(synced)) if self.is_current(batch) => {
-                self.apply(batch, &synced, &flight, now)
-            }
-            (Call::Sync(batch), Reply::Expired) if self.is_current(batch) => {
-                self.on_lost(Loss::Expired)
-            }
-            (Call::Sync(batch), _) if self.is_current(batch) => self.on_lost(Loss::Forgotten),
+            (Call::Sync(batch), reply) if self.is_current(batch) => match reply {
+                Reply::Synced(synced) => self.apply(batch, &synced, &flight, now),
+                Reply::Expired => self.on_lost(Loss::Expired),
+                _ => self.on_lost(Loss::Forgotten),
+            },
             (_, Reply::Done { more: true }) => {}
             (call, _) => self.closing.finish(call),
         }
@@ -75,10 +76,10 @@ impl Engine {
         if rows.is_empty() {
             current.queues.poll_by(&target.name, now);
         }
-        rows.iter().for_each(|row| self.on_row(row, now));
-        if let Some(current) = &mut self.lease {
-            current.queues.review(&target.name, now);
+        for row in rows {
+            current.on_row(&mut self.requests, row, now);
         }
+        current.queues.review(&target.name, now);
         self.deliver(now);
     }
 
@@ -92,8 +93,7 @@ impl Engine {
     }
 
     fn apply(&mut self, batch: &Batch, synced: &Synced, flight: &Flight, now: Time) {
-        // The states other than a claim's place in its queue.
-        let mut states = HashMap::new();
+        let mut states = States::new();
         for row in &synced.rows {
             match row.state {
                 // Before the trust, which does not cover broken claims.
@@ -105,57 +105,51 @@ impl Engine {
         if synced.lists_all && self.lacks_claims(&synced.rows) {
             return self.on_lost(Loss::Forgotten);
         }
+        if !batch.joins.is_empty() {
+            synced.rows.iter().for_each(|row| _ = self.take_token(row));
+        }
         let Some(lease) = &mut self.lease else { return };
+        let requests = &mut self.requests;
         lease.seq = batch.seq.unwrap_or(lease.seq);
         if let Some(trust) = synced.trust {
             let renewed = lease.term.extend(flight.first_sent, trust);
             lease.term.renew_now = false;
-            self.requests
-                .events
-                .push_back(Event::Trusted(lease.term.trusted_until, renewed));
+            requests.tell(Event::Trusted(lease.term.trusted_until, renewed));
         }
         for (target, _) in batch.watches.iter().filter(|(_, place)| place.is_some()) {
-            lease
-                .queues
-                .note_place(&target.name, target.token, None, now);
+            lease.queues.note_place(target, None, now);
         }
-
+        let has = |target: &Target, state| states.get(&target.claim) == Some(&state);
         for target in &batch.leaves {
-            self.on_left(
-                target,
-                states.get(&target.claim) == Some(&State::Pinned),
-                now,
-            );
+            lease.on_left(requests, target, has(target, State::Pinned), now);
         }
         for (target, keep) in &batch.keeps {
-            self.on_kept(
-                target,
-                *keep,
-                states.get(&target.claim) == Some(&State::Kept),
-                now,
-            );
+            let id = target.claim.request();
+            match requests.get(id).filter(|it| it.is_granted() && !it.broken) {
+                Some(entry) if has(target, State::Kept) => {
+                    lease.ready.extend(entry.count_off().then_some(id))
+                }
+                Some(_) => lease.retry_later(requests, target, Some(*keep), now),
+                None => {}
+            }
         }
-        synced.rows.iter().for_each(|row| self.on_row(row, now));
+        for row in &synced.rows {
+            lease.on_row(requests, row, now);
+        }
         self.on_joined(batch, &states, flight.newest, now);
 
         let Some(lease) = &mut self.lease else { return };
         let watched = batch.watches.iter().map(|(it, _)| it);
-        let targets = batch.leaves.iter().chain(watched).map(|it| &it.name);
-        for name in targets.chain(batch.joins.iter().map(|it| &it.name)) {
+        let names = batch.leaves.iter().chain(watched).map(|it| &it.name);
+        for name in names.chain(batch.joined_names()) {
             lease.queues.review(name, now);
         }
         let is_paused = states.values().any(|state| *state == State::Paused);
-        for (id, name) in &flight.verdicts {
-            let target = self
-                .requests
-                .targets(*id)
-                .into_iter()
-                .find(|it| it.name == *name);
-            let claim = target
-                .zip(self.lease.as_mut())
-                .and_then(|(it, lease)| lease.queues.claim(name, it.token));
-            if claim.is_some_and(|claim| !claim.granted) && !self.refuse(*id, is_paused, now) {
-                self.seek_verdict(*id, now);
+        let verdicts = flight.verdicts.iter();
+        let waiting: Vec<_> = verdicts.filter(|it| lease.queues.is_waiting(it)).collect();
+        for id in waiting.into_iter().map(|it| it.claim.request()) {
+            if !self.refuse(id, is_paused, now) {
+                self.seek_verdict(id, now);
             }
         }
         self.deliver(now);
@@ -165,140 +159,54 @@ impl Engine {
     /// Whether the store lacks a claim that it had confirmed, and that nobody has let go or broken.
     fn lacks_claims(&self, rows: &[News]) -> bool {
         let present: HashSet<ClaimId> = rows.iter().map(|row| row.claim).collect();
-        self.requests.entries.iter().any(|(id, entry)| {
+        self.requests.entries.values().any(|entry| {
             let is_detached = matches!(entry.request.keep, Some(Keep::Detached(_)));
-            (entry.phase == Phase::Waiting
-                || matches!(entry.phase, Phase::Keeping | Phase::Held) && !is_detached)
+            (entry.phase == Phase::Waiting || entry.is_granted() && !is_detached)
                 && !entry.broken
-                && (0..entry.tokens.len()).any(|part| !present.contains(&ClaimId::new(*id, part)))
+                && entry.claims.iter().any(|it| !present.contains(&it.claim))
         })
     }
 
     fn on_broken(&mut self, id: RequestId) {
-        let Some(entry) = self.requests.entries.get_mut(&id).filter(|it| !it.broken) else {
+        let Some(entry) = self.requests.get(id).filter(|it| !it.broken) else {
             return;
         };
         entry.broken = true;
         if entry.phase == Phase::Held {
             // Its claims stay until the holder has let go, or their time is up.
-            self.tell(Event::Broken(id));
+            self.requests.tell(Event::Broken(id));
         }
         self.turn_down(id, Err(Error::lost(Loss::Broken)));
     }
 
-    /// A row that says where a claim stands. The first one for a join brings its token.
-    fn on_row(&mut self, row: &News, now: Time) {
-        let entry = self.requests.entries.get_mut(&row.claim.request());
-        let (Some(lease), Some(entry), Some(token)) = (&mut self.lease, entry, row.token) else {
-            return;
-        };
-        let part = row.claim.part();
-        let (Some(name), Some(known)) = (
-            entry.request.names.get(part).cloned(),
-            entry.tokens.get_mut(part),
-        ) else {
-            return;
-        };
-        if *known == 0 && matches!(entry.phase, Phase::Sent | Phase::Withdrawn) {
-            *known = token;
-            self.seen = Some((name.clone(), token));
-            let target = Target {
-                claim: row.claim,
-                name: name.clone(),
-                token,
-            };
+    /// The first row for a join brings its token. Another reply may tell of the claim sooner, but
+    /// perhaps not of those ahead of it, and before its request is ready for a grant.
+    fn take_token(&mut self, row: &News) -> Option<()> {
+        let target = self.requests.subject(row)?;
+        let entry = self.requests.get(row.claim.request())?;
+        let found = entry.claims.binary_search_by_key(&row.claim, |it| it.claim);
+        if let (Err(index), Phase::Sent | Phase::Withdrawn) = (found, entry.phase) {
             // No hand-off may pass the pause.
             let ahead = row.ahead.filter(|_| row.state != State::Paused);
-            lease.queues.add(&target, entry.request.limit, ahead);
+            (self.lease.as_mut()?.queues).add(&target, entry.request.limit, ahead);
+            self.seen = Some((target.name.clone(), target.token));
+            entry.claims.insert(index, target);
         }
-        if *known == token && row.state == State::Held {
-            self.grant(&name, token);
-        } else if row.place.is_some() {
-            lease.queues.note_place(&name, token, row.place, now);
-        }
+        Some(())
     }
 
-    fn on_left(&mut self, target: &Target, is_pinned: bool, now: Time) {
-        let id = target.claim.request();
-        let Some(entry) = self.requests.entries.get_mut(&id) else {
-            return;
-        };
-        entry.outstanding = entry.outstanding.saturating_sub(usize::from(!is_pinned));
-        let (is_gone, may_stay) = (entry.outstanding == 0, entry.may_stay);
-        // A pinned claim counts as released: its caller may be the one that has the transaction open.
-        if let Phase::Leaving {
-            awaited: awaited @ 1..,
-        } = &mut entry.phase
-        {
-            *awaited -= 1;
-            if *awaited == 0 || is_gone {
-                let broken = entry.broken.then(|| Error::lost(Loss::Broken));
-                self.tell(Event::Released(id, broken.map_or(Ok(()), Err)));
-                self.requests.set_timer(id, None);
-            }
-        }
-        if is_pinned {
-            return self.retry_later(target, None, now);
-        } else if is_gone {
-            self.requests.remove(id);
-        }
-        if let Some(lease) = &mut self.lease {
-            lease.queues.remove(target, may_stay);
-        }
-    }
-
-    fn on_kept(&mut self, target: &Target, keep: Keep, is_done: bool, now: Time) {
-        let id = target.claim.request();
-        let (Some(entry), Some(lease)) = (self.requests.entries.get_mut(&id), &mut self.lease)
-        else {
-            return;
-        };
-        if entry.broken || !matches!(entry.phase, Phase::Keeping | Phase::Held) {
-            return;
-        } else if !is_done {
-            return self.retry_later(target, Some(keep), now);
-        }
-        entry.outstanding = entry.outstanding.saturating_sub(1);
-        lease.ready.extend((entry.outstanding == 0).then_some(id));
-    }
-
-    fn retry_later(&mut self, target: &Target, keep: Option<Keep>, now: Time) {
-        let pause = self
-            .ending()
-            .next()
-            .map_or(RETRY_PINNED, |_| RETRY_WHILE_ENDING);
-        if let Some(lease) = &mut self.lease {
-            lease.unsent.pinned.push((target.clone(), keep));
-            lease.unsent.retry_at = now + pause;
-        }
-    }
-
-    fn on_joined(
-        &mut self,
-        batch: &Batch,
-        states: &HashMap<ClaimId, State>,
-        newest: RequestId,
-        now: Time,
-    ) {
+    fn on_joined(&mut self, batch: &Batch, states: &States, newest: RequestId, now: Time) {
         let (mut again, mut busy) = (Vec::new(), HashSet::new());
-        for joins in batch
-            .joins
-            .chunk_by(|a, b| a.claim.request() == b.claim.request())
-        {
-            let id = joins[0].claim.request();
-            let Some(entry) = self.requests.entries.get_mut(&id) else {
+        for join @ &Join { id, .. } in &batch.joins {
+            let Some(entry) = self.requests.get(id) else {
                 continue;
             };
-            let state = joins
-                .iter()
-                .find_map(|join| states.get(&join.claim))
-                .copied();
-            let placed = entry.tokens.iter().filter(|token| **token != 0).count();
-            let (was_withdrawn, is_overdue) = (entry.phase == Phase::Withdrawn, entry.overdue);
-            entry.phase = if placed == 0 {
-                Phase::Unsent
-            } else {
-                Phase::Waiting
+            let state = join.claims().find_map(|(it, _)| states.get(&it)).copied();
+            let (placed, is_overdue) = (entry.claims.len(), entry.overdue);
+            let was_withdrawn = entry.phase == Phase::Withdrawn;
+            entry.phase = match placed {
+                0 => Phase::Unsent,
+                _ => Phase::Waiting,
             };
             if state != Some(State::Again) {
                 self.calls.served_at = Some(now);
@@ -309,10 +217,10 @@ impl Engine {
                 let is_refused = matches!(state, Some(State::Busy | State::Paused));
                 if !(is_refused && self.refuse(id, state == Some(State::Paused), now)) {
                     again.push(id);
-                } else if let ([join], Some(State::Busy)) = (joins, state) {
-                    busy.insert((&join.name, join.limit));
+                } else if let ([name], Some(State::Busy)) = (&*join.request.names, state) {
+                    busy.insert((name, join.request.limit));
                 }
-            } else if placed < joins.len() {
+            } else if placed < join.request.names.len() {
                 // Only a break takes some of a request's claims and leaves the rest.
                 self.on_broken(id);
             } else if is_overdue {
@@ -327,29 +235,60 @@ impl Engine {
             self.requests.unsent.pop_front();
             self.turn_down(id, Ok(()));
         }
-        again
-            .into_iter()
-            .rev()
-            .for_each(|id| self.requests.unsent.push_front(id));
+        for id in again.into_iter().rev() {
+            self.requests.unsent.push_front(id);
+        }
     }
 
     /// Ends a request as busy, or as failed during a pause, when nobody need have a claim (G8). But if
     /// a transaction that is ending may be all that stood in its way, it must ask again shortly.
     fn refuse(&mut self, id: RequestId, is_paused: bool, now: Time) -> bool {
-        let wanted = self.requests.names(id);
-        if (self.ending().flat_map(|it| self.requests.names(it))).any(|name| wanted.contains(name))
-        {
+        let (requests, wanted) = (&self.requests, self.requests.names(id));
+        let is_in_the_way = |it| requests.names(it).iter().any(|name| wanted.contains(name));
+        if requests.ending().any(is_in_the_way) {
             self.calls.retry_at = now + RETRY_WHILE_ENDING;
             return false;
         }
-        self.turn_down(
-            id,
-            if is_paused {
-                Err(Error::paused())
-            } else {
-                Ok(())
-            },
-        );
+        self.turn_down(id, is_paused.then(Error::paused).map_or(Ok(()), Err));
         true
+    }
+}
+
+impl Lease {
+    /// A row that says where a claim stands.
+    fn on_row(&mut self, requests: &mut Requests, row: &News, now: Time) {
+        match requests.subject(row) {
+            Some(it) if row.state == State::Held => self.grant(requests, &it.name, it.token),
+            Some(it) if row.place.is_some() => self.queues.note_place(&it, row.place, now),
+            _ => {}
+        }
+    }
+
+    fn on_left(&mut self, requests: &mut Requests, target: &Target, is_pinned: bool, now: Time) {
+        let id = target.claim.request();
+        let Some(entry) = requests.get(id) else {
+            return;
+        };
+        let (is_gone, may_stay) = (!is_pinned && entry.count_off(), entry.may_stay);
+        // A pinned claim counts as released: its caller may be the one that has the transaction open.
+        if let Phase::Leaving(awaited @ 1..) = entry.phase {
+            entry.phase = Phase::Leaving(awaited - 1);
+            if awaited == 1 || is_gone {
+                let broken = entry.broken.then(|| Error::lost(Loss::Broken));
+                requests.answer(id, Event::Released(id, broken.map_or(Ok(()), Err)));
+            }
+        }
+        if is_pinned {
+            return self.retry_later(requests, target, None, now);
+        } else if is_gone {
+            requests.remove(id);
+        }
+        self.queues.remove(target, may_stay);
+    }
+
+    fn retry_later(&mut self, requests: &Requests, target: &Target, keep: Option<Keep>, now: Time) {
+        let ending = requests.ending().next();
+        self.unsent.pinned.push((target.clone(), keep));
+        self.unsent.retry_at = now + ending.map_or(RETRY_PINNED, |_| RETRY_WHILE_ENDING);
     }
 }

@@ -21,8 +21,6 @@ pub(crate) struct Engine {
     pub(super) lease: Option<Lease>,
     pub(super) closing: Closing,
     pub(super) calls: Calls,
-    /// The steps that holders wait for, each until it is done or until then.
-    pub(super) steps: Vec<(RequestId, Step, Time)>,
     /// The last token that the store has drawn for this client.
     pub seen: Option<(Name, Token)>,
 }
@@ -53,10 +51,6 @@ impl Engine {
         self.requests.events.pop_front()
     }
 
-    pub(super) fn tell(&mut self, event: Event) {
-        self.requests.events.push_back(event);
-    }
-
     /// Whether a lease or a claim that has ended here is yet to be ended in the store.
     pub fn is_closing(&self) -> bool {
         self.closing.next().is_some()
@@ -74,26 +68,16 @@ impl Engine {
 
     /// The lease, if a claim is, or may be, on it.
     pub(super) fn lease_in_use(&self) -> Option<&Lease> {
-        let is_syncing = matches!(
-            self.calls.in_flight,
-            Some(Flight {
-                call: Call::Sync(_),
-                ..
-            })
-        );
+        let in_flight = self.calls.in_flight.as_ref();
+        let is_syncing = in_flight.is_some_and(|it| matches!(it.call, Call::Sync(_)));
         let in_use = |it: &&Lease| is_syncing || !it.queues.is_empty() || it.unanswered.is_some();
         self.lease.as_ref().filter(in_use)
     }
 
     /// Ends a request that its caller has not been given: as busy, or with an error.
     pub(super) fn turn_down(&mut self, id: RequestId, why: Result<()>) {
-        if self
-            .requests
-            .entries
-            .get(&id)
-            .is_some_and(|it| it.is_undecided())
-        {
-            self.tell(Event::Decided(id, why.map(|()| None)));
+        if self.requests.get(id).is_some_and(|it| it.is_undecided()) {
+            self.requests.tell(Event::Decided(id, why.map(|()| None)));
             self.closing.let_go(id, false);
             self.leave(id, false);
         }
@@ -107,43 +91,23 @@ impl Engine {
 
     /// Starts taking a request's claims out of their queues (G7).
     pub(super) fn leave(&mut self, id: RequestId, awaited: bool) {
-        let targets = self.requests.targets(id);
-        let Some(entry) = self.requests.entries.get_mut(&id) else {
+        let Some(entry) = self.requests.get(id) else {
             return;
         };
         match (entry.phase, &mut self.lease) {
-            (Phase::Leaving { .. }, _) => return,
+            (Phase::Leaving(_), _) => return,
             (Phase::Sent | Phase::Withdrawn, _) => entry.phase = Phase::Withdrawn,
-            (_, Some(lease)) if !targets.is_empty() => {
-                entry.outstanding = targets.len();
-                let awaited = if awaited { targets.len() } else { 0 };
-                entry.phase = Phase::Leaving { awaited };
-                for target in targets {
-                    if let Some(claim) = lease.queues.claim(&target.name, target.token) {
-                        claim.leaving = true;
-                    }
-                    lease.unsent.now.push_back((target, None));
+            (_, Some(lease)) if !entry.claims.is_empty() => {
+                entry.outstanding = entry.claims.len();
+                entry.phase = Phase::Leaving(if awaited { entry.outstanding } else { 0 });
+                for target in &entry.claims {
+                    lease.queues.start_leaving(target);
                 }
+                lease.change(&entry.claims, None);
             }
             _ => self.requests.remove(id),
         }
         self.requests.set_timer(id, None);
-    }
-
-    /// Marks the claims on `name` up to `token` as granted.
-    pub(super) fn grant(&mut self, name: &Name, token: Token) {
-        let Some(lease) = &mut self.lease else { return };
-        for id in lease.queues.grant(name, token).map(|claim| claim.request()) {
-            if let Some(entry) = self
-                .requests
-                .entries
-                .get_mut(&id)
-                .filter(|it| it.is_undecided())
-            {
-                entry.outstanding = entry.outstanding.saturating_sub(1);
-                lease.ready.extend((entry.outstanding == 0).then_some(id));
-            }
-        }
     }
 
     /// Tells the granted requests, unless the lease is overdue for renewal: then they wait for that.
@@ -152,27 +116,20 @@ impl Engine {
             return;
         };
         for id in std::mem::take(&mut lease.ready) {
-            let Some(entry) = self.requests.entries.get_mut(&id) else {
+            let Some(entry) = self.requests.get(id) else {
                 continue;
             };
             lease.offline_until = Time::ZERO;
             match (entry.phase, entry.request.keep) {
                 (Phase::Waiting, keep @ Some(_)) => {
-                    (entry.phase, entry.outstanding) = (Phase::Keeping, entry.tokens.len());
-                    let targets = self.requests.targets(id);
-                    self.closing.note_kept(id, lease.id, targets.clone());
-                    lease
-                        .unsent
-                        .now
-                        .extend(targets.into_iter().map(|it| (it, keep)));
+                    (entry.phase, entry.outstanding) = (Phase::Keeping, entry.claims.len());
+                    self.closing.note_kept(id, lease.id, entry.claims.clone());
+                    lease.change(&entry.claims, keep);
                 }
                 (Phase::Waiting | Phase::Keeping, _) => {
                     entry.phase = Phase::Held;
-                    let tokens = entry.tokens.clone();
-                    self.requests
-                        .events
-                        .push_back(Event::Decided(id, Ok(Some(tokens))));
-                    self.requests.set_timer(id, None);
+                    let tokens = Some(entry.claims.iter().map(|it| it.token).collect());
+                    self.requests.answer(id, Event::Decided(id, Ok(tokens)));
                 }
                 _ => {}
             }
@@ -180,36 +137,19 @@ impl Engine {
     }
 
     pub(super) fn finish_steps(&mut self, now: Time) {
-        let (requests, lease) = (&mut self.requests, &self.lease);
-        self.steps.retain(|&(id, step, until)| {
-            let waits =
-                requests
-                    .entries
-                    .get(&id)
-                    .zip(lease.as_ref())
-                    .is_some_and(|(entry, lease)| match step {
-                        Step::Settled => (requests.targets(id).iter())
-                            .any(|it| lease.queues.is_behind_own(&it.name, it.token)),
-                        Step::Unpinned => matches!(entry.phase, Phase::Leaving { .. }),
-                        Step::Kept => {
-                            entry.phase == Phase::Held && !entry.broken && entry.outstanding > 0
-                        }
-                    });
-            let waits = waits && now < until;
-            requests
-                .events
-                .extend((!waits).then_some(Event::Done(id, step)));
-            waits
-        });
-    }
-
-    /// The requests whose transactions are ending. Their claims are nobody's (G8).
-    pub(super) fn ending(&self) -> impl Iterator<Item = RequestId> {
-        let ending = self
-            .steps
-            .iter()
-            .filter(|(_, step, _)| *step == Step::Unpinned);
-        ending.map(|(id, ..)| *id)
+        for (id, step, until) in std::mem::take(&mut self.requests.steps) {
+            let live = self.requests.get(id).zip(self.lease.as_ref());
+            let is_under_way = live.is_some_and(|(entry, lease)| match step {
+                Step::Settled => entry.claims.iter().any(|it| lease.queues.is_behind_own(it)),
+                Step::Unpinned => matches!(entry.phase, Phase::Leaving(_)),
+                Step::Kept => entry.phase == Phase::Held && !entry.broken && entry.outstanding > 0,
+            });
+            if is_under_way && now < until {
+                self.requests.steps.push((id, step, until));
+            } else {
+                self.requests.tell(Event::Done(id, step));
+            }
+        }
     }
 
     /// Holders lose their locks, and waiters queue again on a new lease. `unreleased` is for
@@ -218,28 +158,27 @@ impl Engine {
         let Some(lease) = self.lease.take() else {
             return;
         };
-        self.tell(Event::Ended(loss));
-        let (mut holders, mut again, mut ended) = (HashSet::new(), Vec::new(), Vec::new());
-        for (&id, entry) in &mut self.requests.entries {
+        self.requests.tell(Event::Ended(loss));
+        let (mut holders, mut again) = (HashSet::new(), Vec::new());
+        for (id, mut entry) in std::mem::take(&mut self.requests.entries) {
             if entry.is_undecided() {
-                let token = entry.tokens.first().filter(|token| **token != 0);
-                again.push((token.copied().unwrap_or(Token::MAX), id));
-                (entry.phase, entry.tokens) = (Phase::Unsent, Vec::new());
+                again.push((entry.claims.first().map_or(Token::MAX, |it| it.token), id));
+                (entry.phase, entry.claims) = (Phase::Unsent, Vec::new());
+                self.requests.entries.insert(id, entry);
                 self.closing.let_go(id, false);
-                continue;
-            } else if let Phase::Leaving { awaited: 1.. } = entry.phase {
-                self.requests
-                    .events
-                    .push_back(Event::Released(id, Err(unreleased.clone())));
+            } else if let Phase::Leaving(1..) = entry.phase {
+                let outcome = Err(unreleased.clone());
+                self.requests.tell(Event::Released(id, outcome));
+            } else if entry.phase == Phase::Held {
+                holders.insert(id);
             }
-            holders.extend((entry.phase == Phase::Held).then_some(id));
-            ended.push(id);
         }
-        ended.into_iter().for_each(|id| self.requests.remove(id));
+        let (timers, entries) = (&mut self.requests.timers, &self.requests.entries);
+        timers.retain(|(_, id)| entries.contains_key(id));
         again.sort_unstable();
         self.requests.unsent = again.into_iter().map(|(_, id)| id).collect();
-        self.closing
-            .add(lease.id, holders, lease.term.earliest_expiry());
+        let expiry = lease.term.earliest_expiry();
+        self.closing.leases.insert(lease.id, (holders, expiry));
         self.finish_steps(Time::MAX);
     }
 }

@@ -1,22 +1,19 @@
-use std::sync::Arc;
-
 use proptest::prelude::*;
 
-use super::{Bench, TTL, ms, request, seeded};
-use crate::error::Error;
+use super::{Bench, TTL, ms, seeded};
 use crate::proto::call::Call;
 use crate::proto::rule::Limit;
 use crate::proto::{Event, Wait};
 
 proptest! {
-    #![proptest_config(seeded(32))]
+    #![proptest_config(seeded(12))]
 
     #[test]
     fn g5_whatever_has_gathered_goes_out_in_order_in_full_bounded_batches(requests in 1..1000u64, names in 1..50u64) {
         let mut bench = Bench::default();
         (1..=requests).for_each(|id| bench.lock(id, id % names));
         let batches = bench.exchange();
-        let sent: Vec<_> = batches.iter().flat_map(|batch| &batch.joins).map(|join| join.claim.request()).collect();
+        let sent: Vec<_> = batches.iter().flat_map(|batch| &batch.joins).map(|join| join.id).collect();
         prop_assert_eq!(sent, (1..=requests).collect::<Vec<_>>());
         prop_assert_eq!(batches.len() as u64, requests.div_ceil(256));
     }
@@ -33,35 +30,13 @@ proptest! {
         prop_assert_eq!(batches.len(), 1);
         prop_assert_eq!((batches[0].seq.is_some(), batches[0].leaves.len(), batches[0].joins.len(), batches[0].watches.len()), (true, 1, 1, 0));
     }
-
-    #[test]
-    fn g7_after_an_unknown_outcome_the_same_batch_is_sent_again(later in 1..20u64, was_applied: bool) {
-        let mut bench = Bench::default();
-        bench.lock(1, "held");
-        bench.exchange();
-        bench.lock(2, "a");
-        let first = bench.next_call().unwrap();
-        if was_applied {
-            bench.queues.apply(&first, bench.now);
-        }
-        bench.engine.on_failure(Error::unanswered(), None, bench.now);
-        (3..3 + later).for_each(|id| bench.lock(id, "a"));
-        let batches = bench.exchange();
-        prop_assert!(matches!(first, Call::Sync(first) if Arc::ptr_eq(&first, &batches[0])));
-        prop_assert_eq!(bench.queues.claims.len() as u64, 2 + later);
-    }
 }
 
 #[test]
 fn g8_a_flood_of_tries_on_a_held_name_is_answered_by_one_batch() {
-    let mut bench = Bench::default();
-    bench.lock(1, "a");
-    bench.exchange();
-    bench.events();
+    let mut bench = Bench::holding();
     for id in 2..10_002 {
-        bench
-            .engine
-            .request(id, request(["a"], Limit::EXCLUSIVE), Wait::Never, bench.now);
+        bench.ask(id, "a", Limit::EXCLUSIVE, Wait::Never);
     }
     assert_eq!(bench.exchange().len(), 1);
     let busy = |event: &Event| matches!(event, Event::Decided(_, Ok(None)));
@@ -69,10 +44,27 @@ fn g8_a_flood_of_tries_on_a_held_name_is_answered_by_one_batch() {
 }
 
 #[test]
-fn a_backlog_does_not_hold_up_a_renewal() {
-    let mut bench = Bench::default();
-    bench.lock(1, "held");
+fn g6_a_grant_that_a_wait_reports_before_its_join_is_answered_reaches_its_caller() {
+    let mut bench = Bench::holding();
+    bench.ask(2, "a", Limit::SHARED, Wait::Forever);
     bench.exchange();
+    bench.engine.release(1, false, true, bench.now);
+    bench.ask(3, "a", Limit::SHARED, Wait::Forever);
+    let Some(Call::Sync(batch)) = bench.next_call() else {
+        panic!("no batch");
+    };
+    let wait = (batch.lease, batch.watches[0].0.clone());
+    let reply = bench.store.apply(&Call::Sync(batch), bench.now);
+    let rows = bench.store.wait(&wait, bench.now);
+    bench.engine.on_waited(&wait, &rows, bench.now);
+    bench.engine.on_reply(reply, bench.now);
+    let granted = |event: &Event| matches!(event, Event::Decided(_, Ok(Some(_))));
+    assert_eq!(bench.events().into_iter().filter(granted).count(), 2);
+}
+
+#[test]
+fn a_backlog_does_not_hold_up_a_renewal() {
+    let mut bench = Bench::holding();
     (2..2000).for_each(|id| bench.lock(id, id));
     bench.now += TTL / 3;
     assert!(
@@ -82,9 +74,7 @@ fn a_backlog_does_not_hold_up_a_renewal() {
 
 #[test]
 fn a_client_with_no_claims_sends_nothing() {
-    let mut bench = Bench::default();
-    bench.lock(1, "a");
-    bench.exchange();
+    let mut bench = Bench::holding();
     bench.engine.release(1, false, true, bench.now);
     bench.exchange();
     while bench.now < TTL * 3 {

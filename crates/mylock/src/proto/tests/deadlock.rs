@@ -18,11 +18,8 @@ fn victims<'a>(claims: &[(&'a str, Option<u32>, &'a str)]) -> Vec<&'a str> {
     };
     let mut snapshot: Vec<_> = claims.iter().zip(1..).map(entry).collect();
     snapshot.sort_by_key(|entry| entry.name);
-    let mut owners: Vec<_> = claims
-        .iter()
-        .map(|claim| claim.2)
-        .filter(|owner| find(&snapshot, owner).is_some())
-        .collect();
+    let mut owners: Vec<_> = claims.iter().map(|claim| claim.2).collect();
+    owners.retain(|owner| find(&snapshot, owner).is_some());
     owners.dedup();
     owners
 }
@@ -32,28 +29,22 @@ fn only_the_youngest_waiter_on_a_ring_withdraws() {
     let held = [("a", ONE, "p"), ("b", ONE, "q"), ("c", ONE, "r")];
     let chain = [&held[..], &[("c", ONE, "q"), ("a", ONE, "r")]].concat();
     assert_eq!(victims(&chain), [""; 0]);
-    assert_eq!(
-        victims(&[&chain[..], &[("b", ONE, "p"), ("a", ONE, "bystander")]].concat()),
-        ["p"]
-    );
+    let ring = [&chain[..], &[("b", ONE, "p"), ("a", ONE, "bystander")]].concat();
+    assert_eq!(victims(&ring), ["p"]);
 }
 
 #[test]
 fn a_child_that_waits_for_its_parent_is_stuck_but_siblings_are_not() {
     assert_eq!(victims(&[("a", ONE, "p"), ("a", ONE, "p.c")]), ["p.c"]);
-    assert_eq!(
-        victims(&[("a", ONE, "p"), ("b", ONE, "p.c"), ("b", ONE, "p.d")]),
-        [""; 0]
-    );
+    let siblings = [("a", ONE, "p"), ("b", ONE, "p.c"), ("b", ONE, "p.d")];
+    assert_eq!(victims(&siblings), [""; 0]);
 }
 
 #[test]
 fn a_reader_behind_a_writer_that_waits_for_its_parent_is_stuck() {
     assert_eq!(victims(&[("a", None, "p"), ("a", None, "p.c")]), [""; 0]);
-    assert_eq!(
-        victims(&[("a", None, "p"), ("a", ONE, "w"), ("a", None, "p.c")]),
-        ["p.c"]
-    );
+    let with_writer = [("a", None, "p"), ("a", ONE, "w"), ("a", None, "p.c")];
+    assert_eq!(victims(&with_writer), ["p.c"]);
 }
 
 #[test]
@@ -67,10 +58,8 @@ fn a_semaphore_is_stuck_only_if_every_permit_is() {
         ("s", two, "r"),
     ];
     assert_eq!(victims(&one_free), [""; 0]);
-    assert_eq!(
-        victims(&[&one_free[..], &[("a", ONE, "q")]].concat()),
-        ["q"]
-    );
+    let none_free = [&one_free[..], &[("a", ONE, "q")]].concat();
+    assert_eq!(victims(&none_free), ["q"]);
 }
 
 #[test]

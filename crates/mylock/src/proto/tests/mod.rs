@@ -1,21 +1,21 @@
-//! Tests of the protocol's decisions, with no server and no sleep.
+//! Tests of the protocol's decisions, against a store in memory, with no sleep.
 
 mod batching;
 mod deadlock;
-mod queues;
 mod rule;
 mod simulation;
+mod store;
 mod trust;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use proptest::test_runner::{Config, RngSeed};
-use queues::Queues;
+use store::Store;
 
 use super::call::{Batch, Call};
 use super::rule::Limit;
-use super::{Engine, Event, Name, Request, RequestId, Time, Wait};
+use super::{Engine, Event, Request, RequestId, Time, Wait};
 
 const TTL: Duration = Duration::from_secs(3);
 
@@ -33,10 +33,7 @@ fn ms(millis: u64) -> Duration {
 }
 
 fn request(names: impl IntoIterator<Item = impl ToString>, limit: Limit) -> Request {
-    let names = names
-        .into_iter()
-        .map(|name| Name::from(name.to_string()))
-        .collect();
+    let names = names.into_iter().map(|it| it.to_string().into()).collect();
     Request {
         names,
         limit,
@@ -50,18 +47,27 @@ fn request(names: impl IntoIterator<Item = impl ToString>, limit: Limit) -> Requ
 #[derive(Default)]
 struct Bench {
     engine: Engine,
-    queues: Queues,
+    store: Store,
     now: Time,
 }
 
 impl Bench {
+    /// It holds `a`, by request 1.
+    fn holding() -> Self {
+        let mut bench = Self::default();
+        bench.lock(1, "a");
+        bench.exchange();
+        bench.events();
+        bench
+    }
+
+    fn ask(&mut self, id: RequestId, name: impl ToString, limit: Limit, wait: Wait) {
+        let request = request([name], limit);
+        self.engine.request(id, request, wait, self.now);
+    }
+
     fn lock(&mut self, id: RequestId, name: impl ToString) {
-        self.engine.request(
-            id,
-            request([name], Limit::EXCLUSIVE),
-            Wait::Forever,
-            self.now,
-        );
+        self.ask(id, name, Limit::EXCLUSIVE, Wait::Forever);
     }
 
     fn next_call(&mut self) -> Option<Call> {
@@ -69,16 +75,12 @@ impl Bench {
         self.engine.next_call(self.now)
     }
 
-    fn answer(&mut self, call: &Call) {
-        self.engine
-            .on_reply(self.queues.apply(call, self.now), self.now);
-    }
-
     /// Makes every call that is due, and returns the batches among them.
     fn exchange(&mut self) -> Vec<Arc<Batch>> {
         let mut batches = Vec::new();
         while let Some(call) = self.next_call() {
-            self.answer(&call);
+            let reply = self.store.apply(&call, self.now);
+            self.engine.on_reply(reply, self.now);
             if let Call::Sync(batch) = call {
                 batches.push(batch);
             }

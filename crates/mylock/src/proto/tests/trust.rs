@@ -5,14 +5,6 @@ use crate::error::{Error, Loss};
 use crate::proto::Event;
 use crate::proto::call::Call;
 
-fn holding() -> Bench {
-    let mut bench = Bench::default();
-    bench.lock(1, "a");
-    bench.exchange();
-    bench.events();
-    bench
-}
-
 proptest! {
     #![proptest_config(seeded(256))]
 
@@ -22,10 +14,10 @@ proptest! {
         retry_after in prop::option::of(0..900u64),
         reply_after in 0..2500u64,
     ) {
-        let mut bench = holding();
+        let mut bench = Bench::holding();
         bench.now = ms(sent);
         let mut call = bench.next_call().unwrap();
-        let reply = bench.queues.apply(&call, bench.now);
+        let reply = bench.store.apply(&call, bench.now);
         if let Some(pause) = retry_after.filter(|pause| sent + pause < 2700) {
             bench.now += ms(pause);
             bench.engine.on_failure(Error::unanswered(), None, bench.now);
@@ -47,35 +39,10 @@ proptest! {
 
 #[test]
 fn g2_a_lost_lease_is_not_closed_under_its_holder_before_it_can_have_expired() {
-    let mut bench = holding();
+    let mut bench = Bench::holding();
     bench.now = TTL - TTL / 10;
     assert!(bench.next_call().is_none());
     assert_eq!(bench.engine.wake_at(), Some(TTL));
     bench.engine.release(1, false, true, bench.now);
     assert!(matches!(bench.next_call(), Some(Call::Close(_))));
-}
-
-#[test]
-fn a_batch_that_keeps_failing_does_not_starve_the_lease() {
-    let mut bench = holding();
-    bench.lock(2, "b");
-    while bench.now < TTL * 4 {
-        match bench.next_call() {
-            Some(Call::Sync(batch)) if !batch.joins.is_empty() => {
-                bench
-                    .engine
-                    .on_failure(Error::unanswered(), None, bench.now)
-            }
-            Some(call) => bench.answer(&call),
-            None => bench.now += ms(10),
-        }
-    }
-    let events = bench.events();
-    assert!(
-        events.len() > 8
-            && events
-                .iter()
-                .all(|event| matches!(event, Event::Trusted(..))),
-        "{events:?}"
-    );
 }

@@ -180,7 +180,8 @@ fn write_sync(out: &mut String, batch: &Batch) -> fmt::Result {
         keep,
     )?;
     write_list(&mut ops, r#","leave":"#, &batch.leaves, target)?;
-    write_list(&mut ops, r#","join":"#, &batch.joins, write_join)?;
+    let joins = (batch.joins.iter()).flat_map(|join| join.claims().map(move |it| (join, it)));
+    write_list(&mut ops, r#","join":"#, joins, write_join)?;
     write_list(&mut watch, "", &batch.watches, |out, (it, place)| {
         target(out, it)?;
         place.map_or(Ok(()), |place| write!(out, r#","place":{place}"#))
@@ -210,23 +211,23 @@ fn write_claim(out: &mut String, claim: ClaimId, name: &str) -> fmt::Result {
     }
 }
 
-fn write_join(out: &mut String, join: &Join) -> fmt::Result {
-    write_claim(out, join.claim, &join.name)?;
-    if join.limit != Limit::EXCLUSIVE {
+fn write_join(out: &mut String, (join, (claim, name)): (&Join, (ClaimId, &Name))) -> fmt::Result {
+    write_claim(out, claim, name)?;
+    if join.request.limit != Limit::EXCLUSIVE {
         write!(
             out,
             r#","limit":{}"#,
-            join.limit.get().map_or(-1, i64::from)
+            join.request.limit.get().map_or(-1, i64::from)
         )?;
     }
     if join.is_try {
         write!(out, r#","try":true"#)?;
     }
     // An owner is hex digits and dots.
-    if let Some(owner) = &join.owner {
+    if let Some(owner) = &join.request.owner {
         write!(out, r#","owner":"{owner}""#)?;
     }
-    (join.value.as_deref()).map_or(Ok(()), |value| {
+    (join.request.value.as_deref()).map_or(Ok(()), |value| {
         write!(out, r#","value":"{}""#, hex::encode(value))
     })
 }

@@ -9,11 +9,14 @@ use sqlx::{ConnectOptions, Connection, SqliteConnection};
 use super::files::Files;
 use super::tables::{Tables, sql};
 use crate::error::{Error, ErrorKind, Result};
-use crate::proto::call::{Batch, Reply};
-use crate::proto::{LeaseId, PATIENCE, Token};
+use crate::proto::call::{Call, Reply};
+use crate::proto::{PATIENCE, Token};
 use crate::store::{
     Amendment, Row, Selection, check_version, from_micros, micros, refuse_if_claimed,
 };
+
+trait Work<T>: AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T> {}
+impl<T, F: AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T>> Work<T> for F {}
 
 pub(crate) struct File {
     connection: SqliteConnection,
@@ -45,7 +48,12 @@ impl File {
             ));
             // First, because a second `-wal` on one database can corrupt it.
             if !is_outlived(&path.map(Files::at)) {
-                match Self::try_open(&options).await {
+                let opening = async {
+                    let mut connection = options.connect().await?;
+                    let settings = Tables::new(&mut connection).install().await?;
+                    Ok((connection, settings))
+                };
+                match opening.await {
                     Ok((connection, (version, serves_older, max_ttl))) => {
                         check_version(version, serves_older)?;
                         let file = Self {
@@ -71,26 +79,6 @@ impl File {
         }
     }
 
-    async fn try_open(
-        options: &SqliteConnectOptions,
-    ) -> sqlx::Result<(SqliteConnection, (i64, i64, i64))> {
-        let mut connection = options.connect().await?;
-        if !sqlx::query_scalar::<_, bool>(sql("is_installed"))
-            .fetch_one(&mut connection)
-            .await?
-        {
-            let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-            sqlx::raw_sql(include_str!("../../../sql/sqlite/tables.sql"))
-                .execute(&mut *transaction)
-                .await?;
-            transaction.commit().await?;
-        }
-        let settings = sqlx::query_as(sql("settings"))
-            .fetch_one(&mut connection)
-            .await?;
-        Ok((connection, settings))
-    }
-
     pub fn max_ttl(&self) -> Duration {
         self.max_ttl
     }
@@ -111,19 +99,14 @@ impl File {
     }
 
     /// Runs `work` on replaced files, if that can do no harm. Nothing rests on its success.
-    async fn tidy_replaced(
-        &mut self,
-        work: impl AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<u64>,
-    ) {
+    async fn tidy_replaced(&mut self, work: impl Work<u64>) {
         if !self.files.as_ref().is_some_and(Files::have_successors) {
             _ = work(&mut Tables::new(&mut self.connection)).await;
         }
     }
 
-    async fn read<T>(
-        &mut self,
-        work: impl AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T>,
-    ) -> Result<T> {
+    /// Runs `work`, and fails if the files are replaced before its end.
+    async fn read<T>(&mut self, work: impl Work<T>) -> Result<T> {
         self.require_current()?;
         let result = work(&mut Tables::new(&mut self.connection)).await;
         self.require_current()?;
@@ -131,72 +114,61 @@ impl File {
     }
 
     /// Runs `work` as the file's only writer. The clock is read once that is so.
-    async fn write<T>(
-        &mut self,
-        work: impl AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T>,
-    ) -> Result<T> {
-        self.require_current()?;
-        let result = async {
-            let mut transaction = self.connection.begin_with("BEGIN IMMEDIATE").await?;
+    async fn write<T>(&mut self, work: impl Work<T>) -> Result<T> {
+        self.read(async |tables| {
+            let mut transaction = tables.connection.begin_with("BEGIN IMMEDIATE").await?;
             let value = work(&mut Tables::new(&mut transaction)).await?;
             transaction.commit().await.map(|()| value)
-        };
-        let result = result.await;
-        self.require_current()?;
-        result.map_err(|error| classify(&error, &self.place))
-    }
-
-    pub async fn open_lease(&mut self, holder: &str, ttl: Duration) -> Result<Reply> {
-        let open = async |tables: &mut Tables<'_>| {
-            tables.sweep().await?;
-            tables.new_lease("lease", holder, Some(micros(ttl))).await
-        };
-        let lease = self.write(open).await?;
-        Ok(Reply::Opened {
-            lease: lease.cast_unsigned(),
-            ttl,
-            trust: ttl - ttl / 10,
         })
+        .await
     }
 
-    pub async fn sync(&mut self, batch: &Batch) -> Result<Reply> {
-        // A poll takes the write lock only when there is something to clear.
-        if batch.seq.is_none()
-            && batch.abandons.is_empty()
-            && let Some(reply) = self.read(async |tables| tables.poll(batch).await).await?
-        {
-            return Ok(reply);
-        }
-        self.write(async |tables| tables.sync(batch).await).await
-    }
-
-    pub async fn close_lease(&mut self, lease: LeaseId) -> Result<Reply> {
-        let end = async |tables: &mut Tables<'_>| tables.end_lease(lease.cast_signed()).await;
-        if self.is_replaced() {
-            self.tidy_replaced(end).await;
-        } else {
-            self.write(end).await?;
+    pub async fn call(&mut self, call: &Call, holder: &str, ttl: Duration) -> Result<Reply> {
+        match call {
+            Call::Open => {
+                let open = async |it: &mut Tables<'_>| it.open_lease(holder, ttl).await;
+                return self.write(open).await;
+            }
+            Call::Sync(batch) => {
+                // A poll takes the write lock only when there is something to clear.
+                if batch.seq.is_none()
+                    && batch.abandons.is_empty()
+                    && let Some(reply) = self.read(async |it| it.poll(batch).await).await?
+                {
+                    return Ok(reply);
+                }
+                return self.write(async |it| it.sync(batch).await).await;
+            }
+            Call::Close(lease) => {
+                let end = async |it: &mut Tables<'_>| it.end_lease(lease.cast_signed()).await;
+                if self.is_replaced() {
+                    self.tidy_replaced(end).await;
+                } else {
+                    self.write(end).await?;
+                }
+            }
+            Call::Show | Call::Ping => {}
         }
         Ok(Reply::Done { more: false })
     }
 
     pub async fn amend(&mut self, name: &str, token: Token, amendment: Amendment) -> Result<bool> {
-        self.write(async |tables| tables.amend(name, token.cast_signed(), amendment).await)
+        self.write(async |it| it.amend(name, token.cast_signed(), amendment).await)
             .await
     }
 
     pub async fn list(&mut self, selection: &Selection) -> Result<Vec<Row>> {
-        self.read(async |tables| tables.list(selection).await).await
+        self.read(async |it| it.list(selection).await).await
     }
 
     pub async fn sweep(&mut self) -> Result<(u64, bool)> {
-        self.write(async |tables| tables.sweep().await).await
+        self.write(async |it| it.sweep().await).await
     }
 
     pub async fn close(mut self) {
         if self.is_replaced() {
-            let checkpoint = sqlx::query(sql("checkpoint"));
-            self.tidy_replaced(async |tables| tables.run(checkpoint).await)
+            let checkpoint = sql!("checkpoint");
+            self.tidy_replaced(async |it| it.run(checkpoint).await)
                 .await;
         }
         // Everything is committed already.
@@ -207,12 +179,8 @@ impl File {
 pub(crate) async fn install(path: Option<&Path>, max_ttl: Option<Duration>) -> Result<()> {
     let mut file = File::open(path).await?;
     if let Some(max_ttl) = max_ttl {
-        file.write(async |tables| {
-            tables
-                .run(sqlx::query(sql("set_max_ttl")).bind(micros(max_ttl)))
-                .await
-        })
-        .await?;
+        let set = sql!("set_max_ttl", micros(max_ttl));
+        file.write(async |it| it.run(set).await).await?;
     }
     file.close().await;
     Ok(())
@@ -221,9 +189,8 @@ pub(crate) async fn install(path: Option<&Path>, max_ttl: Option<Duration>) -> R
 pub(crate) async fn uninstall(path: Option<&Path>) -> Result<()> {
     let mut file = File::open(path).await?;
     while file.sweep().await?.1 {}
-    let claims = file
-        .write(async |tables| tables.drop_unless_claimed().await)
-        .await?;
+    let drop_tables = async |it: &mut Tables<'_>| it.drop_unless_claimed().await;
+    let claims = file.write(drop_tables).await?;
     file.close().await;
     refuse_if_claimed(claims)
 }
@@ -243,25 +210,17 @@ fn classify(error: &sqlx::Error, place: &str) -> Error {
     let cause = error
         .as_database_error()
         .map_or_else(|| error.to_string(), |error| error.message().to_owned());
-    let (kind, advice) = match code(error) {
-        Some(BUSY) => (
-            ErrorKind::Unavailable,
-            "look for a process that was stopped in the middle of a write",
-        ),
-        Some(READ_ONLY) => (
-            ErrorKind::AccessDenied,
-            "check its permissions and its folder's",
-        ),
-        Some(ERROR | CORRUPT | NOT_A_DATABASE) => {
-            (ErrorKind::Schema, "check the path, or name a new file")
-        }
-        _ => (
-            ErrorKind::Unavailable,
-            "check that its folder exists, is writable and has room",
-        ),
+    let kind = match code(error) {
+        Some(READ_ONLY) => ErrorKind::AccessDenied,
+        Some(ERROR | CORRUPT | NOT_A_DATABASE) => ErrorKind::Schema,
+        _ => ErrorKind::Unavailable,
     };
-    Error::new(
-        kind,
-        format!("cannot use the SQLite file {place}: {cause}; {advice}"),
-    )
+    let advice = match (kind, code(error)) {
+        (ErrorKind::AccessDenied, _) => "check its permissions and its folder's",
+        (ErrorKind::Schema, _) => "check the path, or name a new file",
+        (_, Some(BUSY)) => "look for a process that was stopped in the middle of a write",
+        _ => "check that its folder exists, is writable and has room",
+    };
+    let message = format!("cannot use the SQLite file {place}: {cause}; {advice}");
+    Error::new(kind, message)
 }

@@ -7,3 +7,5 @@ mod sync;
 mod tables;
 
 pub(crate) use file::{File, install, uninstall};
+#[cfg(test)]
+pub(crate) use {sync::news, tables::Tables};

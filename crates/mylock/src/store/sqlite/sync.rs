@@ -1,8 +1,9 @@
 //! What `mylock_sync` does on MySQL.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
-use sqlx::{Result, query, query_as, query_scalar};
+use sqlx::Result;
 
 use super::tables::{Tables, sql};
 use crate::proto::call::{Batch, Join, News, Reply, State, Synced, Target};
@@ -13,14 +14,10 @@ use crate::store::{from_micros, micros};
 impl Tables<'_> {
     /// Answers a poll without writing, unless it has something to clear or a claim has gone.
     pub async fn poll(&mut self, batch: &Batch) -> Result<Option<Reply>> {
-        let mut synced = Synced::default();
+        let (lease, mut synced) = (batch.lease.cast_signed(), Synced::default());
         for (target, _) in &batch.watches {
-            if !self
-                .due(&target.name, target.token.cast_signed())
-                .await?
-                .is_empty()
-                || !self.report(batch, target, &mut synced.rows).await?
-            {
+            let due = self.due(&target.name, target.token.cast_signed()).await?;
+            if !due.is_empty() || !self.report(lease, target, &mut synced.rows).await? {
                 return Ok(None);
             }
         }
@@ -29,23 +26,15 @@ impl Tables<'_> {
 
     pub async fn sync(&mut self, batch: &Batch) -> Result<Reply> {
         let (lease, mut synced) = (batch.lease.cast_signed(), Synced::default());
-        for Target { claim, name, token } in &batch.abandons {
-            let abandon = query_scalar::<_, i64>(sql("abandon"))
-                .bind(name.as_bytes())
-                .bind(token.cast_signed());
-            let abandoned = abandon
-                .bind(claim.0.cast_signed())
-                .fetch_all(&mut *self.connection);
-            for own in abandoned.await?.into_iter().filter(|it| *it != lease) {
-                self.end_lease(own).await?;
+        for (name, token, claim) in batch.abandons.iter().map(columns) {
+            for (own,) in self.rows(sql!("abandon", name, token, claim)).await? {
+                if own != lease {
+                    self.end_lease(own).await?;
+                }
             }
         }
-        let found = query_as(sql("lease"))
-            .bind(lease)
-            .fetch_optional(&mut *self.connection);
-        let Some::<(u64, i64, i64)>((at, ttl, expires_at)) =
-            found.await?.filter(|it: &(_, _, i64)| it.2 > self.now)
-        else {
+        let found = self.rows::<(u64, i64, i64)>(sql!("lease", lease, self.now));
+        let Some((at, ttl, left)) = found.await?.pop() else {
             return Ok(Reply::Expired);
         };
         if let Some(seq) = batch.seq {
@@ -55,87 +44,59 @@ impl Tables<'_> {
                 Some(2..) => return Ok(Reply::Expired),
                 Some(_) => {}
             }
-            let is_repeat = at >= seq;
-            self.run(
-                query(sql("renew"))
-                    .bind(lease)
-                    .bind(seq.cast_signed())
-                    .bind(self.now),
-            )
-            .await?;
+            let (is_repeat, seq) = (at >= seq, seq.cast_signed());
+            self.run(sql!("renew", lease, seq, self.now)).await?;
             synced.trust = Some(from_micros(ttl - ttl / 10));
 
-            let fresh_seq = (!is_repeat).then_some(seq.cast_signed());
-            let broken = query_scalar(sql("tell_breaks")).bind(lease).bind(fresh_seq);
-            let broken = broken.fetch_all(&mut *self.connection).await?;
-            synced.rows.extend(
-                broken
-                    .into_iter()
-                    .map(|id| News::of(ClaimId(id), State::Broken)),
-            );
+            let fresh_seq = (!is_repeat).then_some(seq);
+            for (id,) in self.rows(sql!("tell_breaks", lease, fresh_seq)).await? {
+                synced.rows.push(news(ClaimId(id), State::Broken));
+            }
             if !synced.rows.is_empty() {
-                self.run(query(sql("forget_breaks")).bind(lease).bind(fresh_seq))
-                    .await?;
+                self.run(sql!("forget_breaks", lease, fresh_seq)).await?;
             }
             for (target, keep) in &batch.keeps {
                 let state = self.keep(lease, target, *keep).await?;
-                synced.rows.push(News::of(target.claim, state));
+                synced.rows.push(news(target.claim, state));
             }
-            for claim in batch.leaves.iter().map(|it| it.claim.0.cast_signed()) {
-                self.drop_claims(lease, claim..=claim).await?;
+            for (.., claim) in batch.leaves.iter().map(columns) {
+                self.drop_claims(lease, claim, claim).await?;
             }
             self.join(batch, is_repeat, &mut synced.rows).await?;
-            if expires_at - self.now < ttl - ttl / 4 {
+            if left < ttl - ttl / 4 {
                 self.sweep().await?;
             }
         }
         for (target, _) in &batch.watches {
             self.clear(&target.name, target.token.cast_signed()).await?;
-            self.report(batch, target, &mut synced.rows).await?;
+            self.report(lease, target, &mut synced.rows).await?;
         }
         Ok(Reply::Synced(synced))
     }
 
     /// The claims on `name` up to `token`, and the last of their tokens.
-    async fn front(&mut self, name: &str, token: Token) -> Result<(Front, Option<Token>)> {
-        let front = query_as(sql("front"))
-            .bind(name.as_bytes())
-            .bind(token.cast_signed());
-        let (claims, room, last) = front.fetch_one(&mut *self.connection).await?;
-        Ok((
-            Front {
-                claims,
-                room: Limit::new(room),
-            },
-            last,
-        ))
+    async fn front(&mut self, name: &str, token: i64) -> Result<(Front, Option<Token>)> {
+        let (claims, room, last) = self.one(sql!("front", name.as_bytes(), token)).await?;
+        let room = Limit::new(room);
+        Ok((Front { claims, room }, last))
     }
 
     /// Adds the claim's row, and those of the lease's later claims that are granted too. Returns
     /// whether the claim is there.
-    async fn report(
-        &mut self,
-        batch: &Batch,
-        target: &Target,
-        rows: &mut Vec<News>,
-    ) -> Result<bool> {
-        let (mut front, last) = self.front(&target.name, target.token).await?;
-        if last != Some(target.token) {
-            rows.push(News::of(target.claim, State::Broken));
+    pub async fn report(&mut self, lease: i64, of: &Target, rows: &mut Vec<News>) -> Result<bool> {
+        let (name, token, _) = columns(of);
+        let (mut front, last) = self.front(&of.name, token).await?;
+        if last != Some(of.token) {
+            rows.push(news(of.claim, State::Broken));
             return Ok(false);
         }
-        rows.push(News::at(target.claim, target.token, front));
+        rows.push(news_at(of.claim, of.token, front));
         if front.and(Limit::SHARED).is_granted() {
-            let behind = query_as(sql("behind"))
-                .bind(target.name.as_bytes())
-                .bind(target.token.cast_signed());
-            let behind = behind
-                .bind(front.room.get())
-                .fetch_all(&mut *self.connection);
-            for (token, limit, lease, claim) in behind.await? as Vec<(_, _, u64, _)> {
+            let behind = sql!("behind", name, token, front.room.get());
+            for (token, limit, on, claim) in self.rows::<(_, _, i64, _)>(behind).await? {
                 front = front.and(Limit::new(limit));
-                if front.is_granted() && lease == batch.lease {
-                    rows.push(News::at(ClaimId(claim), token, front));
+                if front.is_granted() && on == lease {
+                    rows.push(news_at(ClaimId(claim), token, front));
                 }
             }
         }
@@ -144,22 +105,17 @@ impl Tables<'_> {
 
     /// Each is safe to repeat.
     async fn keep(&mut self, lease: i64, target: &Target, keep: Keep) -> Result<State> {
-        let found = query_as(sql("holder"))
-            .bind(target.name.as_bytes())
-            .bind(target.token.cast_signed());
-        let found: Option<(i64, String)> = found.fetch_optional(&mut *self.connection).await?;
-        let claim = target.claim.0.cast_signed();
-        match (found, keep) {
+        let (name, token, claim) = columns(target);
+        let found = self.rows::<(i64, String)>(sql!("holder", name, token));
+        match (found.await?.pop(), keep) {
             (None, _) => return Ok(State::Broken),
             (Some(_), Keep::AtLeast(hold)) => {
                 let until = self.now + micros(hold);
-                self.run(query(sql("keep")).bind(lease).bind(claim).bind(until))
-                    .await?;
+                self.run(sql!("keep", lease, claim, until)).await?;
             }
             (Some((on, holder)), Keep::Detached(ttl)) if on == lease => {
                 let own = self.new_lease("detached", &holder, ttl.map(micros)).await?;
-                self.run(query(sql("move_claim")).bind(lease).bind(claim).bind(own))
-                    .await?;
+                self.run(sql!("move_claim", lease, claim, own)).await?;
             }
             (Some(_), Keep::Detached(_)) => {}
         }
@@ -169,74 +125,71 @@ impl Tables<'_> {
     async fn join(&mut self, batch: &Batch, is_repeat: bool, rows: &mut Vec<News>) -> Result<()> {
         // The report on a name's first waiter covers those behind it.
         let mut covered: HashSet<_> = batch.watches.iter().map(|(it, _)| &it.name).collect();
-        let mut to_report = Vec::new();
-        'requests: for joins in batch
-            .joins
-            .chunk_by(|a, b| a.claim.request() == b.claim.request())
-        {
-            for Join {
-                claim, name, limit, ..
-            } in joins.iter().filter(|it| it.is_try && !is_repeat)
-            {
+        let (lease, mut to_report) = (batch.lease.cast_signed(), Vec::new());
+        'requests: for join @ Join { request, .. } in &batch.joins {
+            for (claim, name) in join.claims().filter(|_| join.is_try && !is_repeat) {
                 self.clear(name, i64::MAX).await?;
-                if !self
-                    .front(name, Token::MAX >> 1)
-                    .await?
-                    .0
-                    .and(*limit)
-                    .is_granted()
-                {
-                    rows.push(News::of(*claim, State::Busy));
+                let (front, _) = self.front(name, i64::MAX).await?;
+                if !front.and(request.limit).is_granted() {
+                    rows.push(news(claim, State::Busy));
                     continue 'requests;
                 }
             }
-            for join in joins {
-                let (lease, claim) = (batch.lease.cast_signed(), join.claim.0.cast_signed());
-                let statement = query_as(sql(if is_repeat {
-                    "find_claim"
+            for (claim, name) in join.claims() {
+                let id = claim.0.cast_signed();
+                let place = if is_repeat {
+                    sql!("find_claim", lease, id)
                 } else {
-                    "insert_claim"
-                }));
-                let token = if is_repeat { 0 } else { self.draw().await? };
-                let statement = statement
-                    .bind(lease)
-                    .bind(claim)
-                    .bind(join.name.as_bytes())
-                    .bind(token);
-                let statement = statement
-                    .bind(join.limit.get())
-                    .bind(self.now)
-                    .bind(join.owner.as_deref());
-                let placed = statement
-                    .bind(join.value.as_deref())
-                    .fetch_all(&mut *self.connection);
-                let Some((token, ahead)) = placed.await?.pop() else {
-                    rows.push(News::of(join.claim, State::Again));
+                    let (token, limit) = (self.draw().await?, request.limit.get());
+                    sql!("insert_claim", lease, id, name.as_bytes(), token, limit)
+                        .bind(self.now)
+                        .bind(request.owner.as_deref())
+                        .bind(request.value.as_deref())
+                };
+                let Some((token, ahead)) = self.rows::<(_, Option<_>)>(place).await?.pop() else {
+                    rows.push(news(claim, State::Again));
                     continue;
                 };
-                let is_alone = Option::is_none(&ahead) && !is_repeat;
-                let state = if join.is_try || is_alone {
-                    State::Held
-                } else {
-                    State::Waiting
-                };
-                rows.push(News {
-                    token: Some(token),
-                    ahead,
-                    ..News::of(join.claim, state)
-                });
-                if state == State::Waiting && covered.insert(&join.name) {
-                    to_report.push(Target {
-                        claim: join.claim,
-                        name: join.name.clone(),
-                        token,
-                    });
+                let mut row = news(claim, State::Waiting);
+                (row.token, row.ahead) = (Some(token), ahead);
+                if join.is_try || ahead.is_none() && !is_repeat {
+                    row.state = State::Held;
+                } else if covered.insert(name) {
+                    let name = name.clone();
+                    to_report.push(Target { claim, name, token });
                 }
+                rows.push(row);
             }
         }
         for target in to_report {
-            self.report(batch, &target, rows).await?;
+            self.report(lease, &target, rows).await?;
         }
         Ok(())
     }
+}
+
+/// A claim's name, token and id, as they are stored.
+fn columns(Target { claim, name, token }: &Target) -> (&[u8], i64, i64) {
+    (name.as_bytes(), token.cast_signed(), claim.0.cast_signed())
+}
+
+pub(crate) fn news(claim: ClaimId, state: State) -> News {
+    News {
+        claim,
+        state,
+        token: None,
+        ahead: None,
+        place: None,
+    }
+}
+
+/// What the rule says of the claim at the end of `front`.
+fn news_at(claim: ClaimId, token: Token, front: Front) -> News {
+    let poll = Duration::from_millis(40 * front.turns().min(10));
+    let mut row = news(claim, State::Waiting);
+    (row.token, row.place) = (Some(token), Some((front, poll)));
+    if front.is_granted() {
+        row.state = State::Held;
+    }
+    row
 }
