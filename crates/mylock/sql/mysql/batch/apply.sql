@@ -8,7 +8,8 @@ CREATE PROCEDURE mylock_internal_apply(
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
-  DECLARE v_claim, v_token, v_limit, v_time, v_request, v_refused, v_busy_limit, v_rows_before BIGINT;
+  DECLARE v_claim, v_token, v_limit, v_time, v_ahead, v_place, v_room BIGINT;
+  DECLARE v_request, v_refused, v_busy_limit, v_rows_before BIGINT;
   DECLARE v_name, v_busy_name VARBINARY(512);
   DECLARE v_owner, v_value VARBINARY(4096);
   DECLARE v_try, v_done BOOLEAN;
@@ -37,35 +38,38 @@ BEGIN
       CALL mylock_internal_leave(p_lease, v_name, v_token, v_done);
       SET v_row = IF(v_done, NULL, JSON_ARRAY(v_claim, 'pinned'));
     ELSEIF p_op = 'watch' THEN
-      CALL mylock_internal_report(p_lease, v_claim, v_name, v_token, p_repeat IS NOT NULL, p_lowest, p_barrier, v_done, v_row);
+      CALL mylock_internal_add_report(p_lease, v_claim, v_name, v_token, p_repeat IS NOT NULL, p_lowest, p_barrier, io_rows);
     ELSEIF p_op = 'abandon' THEN
       CALL mylock_internal_amend('abandon', v_name, v_token, NULL, v_claim, p_lease, v_done);
     ELSEIF p_op <> 'join' THEN
       CALL mylock_internal_keep(p_lease, v_claim, v_name, v_token, p_op = 'detach', v_time, p_repeat, p_barrier, v_row);
     ELSEIF p_repeat THEN
       -- Why a try left no row is not known any more, so that is never "busy" (G8).
-      SELECT MAX(ticket), JSON_ARRAY(v_claim, 'again') INTO v_token, v_row FROM mylock_claim FORCE INDEX (PRIMARY)
-      WHERE name = v_name AND lease_id = p_lease AND claim_id = v_claim;
+      SELECT MAX(ticket), IF(COUNT(*), NULL, JSON_ARRAY(v_claim, 'again')) INTO v_token, v_row
+      FROM mylock_claim FORCE INDEX (PRIMARY) WHERE name = v_name AND lease_id = p_lease AND claim_id = v_claim;
       IF v_token IS NOT NULL THEN
-        CALL mylock_internal_report(p_lease, v_claim, v_name, v_token, TRUE, p_lowest, p_barrier, v_done, v_row);
+        CALL mylock_internal_add_report(p_lease, v_claim, v_name, v_token, TRUE, p_lowest, p_barrier, io_rows);
       END IF;
     ELSEIF v_try AND v_limit = v_busy_limit AND v_name = v_busy_name AND v_claim % 1024 = 0 THEN
       SET v_row = JSON_ARRAY(v_claim, 'busy'), v_refused = v_claim DIV 1024;
     ELSEIF NOT v_claim DIV 1024 <=> v_refused THEN
       IF v_try AND NOT v_claim DIV 1024 <=> v_request THEN
-        SET v_request = v_claim DIV 1024, v_rows_before = LENGTH(io_rows);
+        SET v_request = v_claim DIV 1024, v_rows_before = COALESCE(LENGTH(io_rows), 0);
         SAVEPOINT mylock_request;
       END IF;
-      CALL mylock_internal_join(
-        p_lease, v_claim, v_name, v_limit, v_try, v_owner, v_value, FALSE, p_lowest, p_barrier, v_token, v_row);
+      CALL mylock_internal_join(p_lease, v_claim, v_name, v_limit, v_try, v_owner, v_value, FALSE, p_lowest, p_barrier,
+        v_token, v_done, v_ahead, v_place, v_room);
+      SET v_row = JSON_ARRAY(v_claim,
+        CASE WHEN v_done THEN 'held' WHEN p_barrier IS NOT NULL THEN 'paused' WHEN v_try THEN 'busy' ELSE 'waiting' END,
+        v_token, v_ahead, v_place, v_room);
       IF v_token IS NULL THEN
         -- The names of one try are taken together or not at all.
         ROLLBACK TO SAVEPOINT mylock_request;
-        SET io_rows = LEFT(io_rows, v_rows_before), v_refused = v_request, v_busy_limit = v_limit,
+        SET io_rows = NULLIF(LEFT(io_rows, v_rows_before), ''), v_refused = v_request, v_busy_limit = v_limit,
           v_busy_name = IF(p_barrier IS NULL AND v_claim % 1024 = 0, v_name, NULL);
       END IF;
     END IF;
-    SET io_rows = CONCAT_WS(',', io_rows, v_row);
+    SET io_rows = NULLIF(CONCAT_WS(',', io_rows, v_row), '');
   END LOOP;
   CLOSE v_items;
 END

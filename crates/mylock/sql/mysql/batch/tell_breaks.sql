@@ -12,7 +12,7 @@ BEGIN
   OPEN v_breaks;
   LOOP
     FETCH v_breaks INTO v_claim, v_told_in;
-    SET io_rows = CONCAT(io_rows, ',', JSON_ARRAY(v_claim, 'broken'));
+    SET io_rows = CONCAT_WS(',', io_rows, JSON_ARRAY(v_claim, 'broken'));
     IF v_told_in IS NULL THEN
       UPDATE mylock_break SET told_in = p_seq WHERE lease_id = p_lease AND claim_id = v_claim;
     ELSEIF v_told_in < p_seq THEN

@@ -1,26 +1,22 @@
--- Takes and releases the GET_LOCKs on which mylock_wait blocks. Each list has claims' numbers between
--- commas; a p_release of '*' means all of the lease's. @mylock_wake_locks says which the session has.
-CREATE PROCEDURE mylock_internal_wake_locks(p_lease BIGINT, p_take BLOB, p_release BLOB)
+-- Releases the wake locks of a list of leaves, and takes those of the claims that a reply names.
+CREATE PROCEDURE mylock_internal_wake_locks(p_lease BIGINT, p_leaves JSON, p_placed JSON, p_rows LONGTEXT CHARACTER SET utf8mb4)
 SQL SECURITY INVOKER
 BEGIN
-  DECLARE v_name VARBINARY(64);
-  DECLARE v_list BLOB DEFAULT COALESCE(@mylock_wake_locks, ',');
-  WHILE p_take <> '' AND LENGTH(v_list) < 8192 AND @mylock_no_get_lock IS NOT TRUE DO
-    SET v_name = CONCAT('mylock:', p_lease, ':', SUBSTRING_INDEX(p_take, ',', 1)),
-      p_take = SUBSTRING(p_take, LOCATE(',', CONCAT(p_take, ',')) + 1),
-      v_list = IF(LOCATE(CONCAT(v_name, ','), v_list), v_list,
-        IF(GET_LOCK(CONVERT(v_name USING utf8mb4), 0), CONCAT(v_list, v_name, ','), v_list));
-  END WHILE;
-  releases: WHILE p_release <> '' DO
-    IF p_release = '*' THEN
-      SET v_name = SUBSTRING_INDEX(SUBSTRING(v_list, LOCATE(CONCAT('mylock:', p_lease, ':'), v_list)), ',', 1);
-      IF v_name = '' THEN LEAVE releases; END IF;
-    ELSE
-      SET v_name = CONCAT('mylock:', p_lease, ':', SUBSTRING_INDEX(p_release, ',', 1)),
-        p_release = SUBSTRING(p_release, LOCATE(',', CONCAT(p_release, ',')) + 1);
-    END IF;
-    SET v_list = IF(LOCATE(CONCAT(v_name, ','), v_list),
-      REPLACE(v_list, CONCAT(v_name, ','), LEFT('', COALESCE(RELEASE_LOCK(CONVERT(v_name USING utf8mb4)), 0))), v_list);
-  END WHILE;
-  SET @mylock_wake_locks = v_list;
+  DECLARE v_take, v_release VARCHAR(64) CHARACTER SET ascii;
+  DECLARE v_changes CURSOR FOR
+    SELECT IF(j.token IS NULL, j.wake_lock, NULL), IF(j.token IS NULL, NULL, j.wake_lock) FROM (
+      SELECT CONCAT(p_lease, ':', id * 1024 + COALESCE(part, 0)) AS wake_lock, token
+      FROM JSON_TABLE(JSON_MERGE_PRESERVE(COALESCE(p_leaves, '[]'), COALESCE(p_placed, '[]')), '$[*]' COLUMNS (
+        id BIGINT PATH '$.id', part INT PATH '$.part', token BIGINT PATH '$.token')) AS op) AS j
+    WHERE j.token IS NULL OR LOCATE(CONCAT(j.wake_lock, ','), @mylock_wake_locks)
+    UNION ALL
+    SELECT CONCAT(p_lease, ':', claim), NULL
+    FROM JSON_TABLE(CONCAT_WS('', '[', p_rows, ']'), '$[*]' COLUMNS (claim BIGINT PATH '$[0]', token BIGINT PATH '$[2]')) AS r
+    WHERE token > 0;
+  DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
+  OPEN v_changes;
+  LOOP
+    FETCH v_changes INTO v_take, v_release;
+    CALL mylock_internal_wake_lock(v_take, v_release);
+  END LOOP;
 END

@@ -16,6 +16,8 @@ BEGIN
     END IF;
     COMMIT AND NO CHAIN NO RELEASE;
   END;
-  CALL mylock_internal_wake_locks(lease, NULL, '*');
+  WHILE LOCATE(CONCAT(',', lease, ':'), @mylock_wake_locks) DO
+    CALL mylock_internal_wake_lock(NULL, SUBSTRING_INDEX(SUBSTRING(@mylock_wake_locks, LOCATE(CONCAT(',', lease, ':'), @mylock_wake_locks) + 1), ',', 1));
+  END WHILE;
   SELECT (v_dropped > 128) + 0 AS more;
 END

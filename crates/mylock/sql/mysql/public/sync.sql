@@ -5,9 +5,9 @@ CREATE PROCEDURE mylock_sync(
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_then BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
-  DECLARE v_rows, v_row LONGTEXT CHARACTER SET ascii;
   DECLARE v_session VARCHAR(200) CHARACTER SET utf8mb4;
-  DECLARE v_entered BOOLEAN;
+  DECLARE v_entered, v_answered BOOLEAN;
+  DECLARE v_error INT;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
     IF v_entered THEN ROLLBACK AND NO CHAIN NO RELEASE; END IF;
     IF v_session IS NOT NULL THEN CALL mylock_internal_adapt_session(v_session); END IF;
@@ -20,74 +20,93 @@ BEGIN
     CALL mylock_internal_adapt_session(v_session);
   END IF;
 
-  -- The commonest call, in the fewest statements: at most one leave, one join and one watch, with the
-  -- commonest keys. If anything is out of the ordinary, it changes nothing.
-  IF LENGTH(CONCAT_WS('', ops, watch)) < 1000 AND (seq IS NULL) = (ops IS NULL) AND NOT LOCATE('},', CONCAT_WS('', ops, watch)) THEN
+  -- The commonest call, in the fewest statements: at most one leave, one join and one watch, written
+  -- in the usual way. If anything is out of the ordinary, it changes nothing.
+  IF LENGTH(CONCAT_WS('', ops, watch)) < 1000 AND (seq IS NULL) = (ops IS NULL) THEN
     ordinary: BEGIN
-      DECLARE v_left, v_left_token, v_joined, v_limit, v_watched, v_token, v_lowest, v_barrier BIGINT;
-      DECLARE v_left_name, v_name, v_watched_name VARBINARY(512);
-      DECLARE v_owner VARBINARY(1024);
-      DECLARE v_try, v_fine BOOLEAN;
-      DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
-      -- A transaction is open, a counter is blocked, or the text is not JSON.
-      DECLARE EXIT HANDLER FOR 1568, 1205, 3140, 3141, 4037, 4038 SET v_rows = NULL;
-      SELECT j.left_id * 1024, UNHEX(j.left_name), j.left_token, j.id * 1024, UNHEX(j.name), COALESCE(j.most, 1), j.try IS NOT NULL,
-        j.owner, j.watched_id * 1024, UNHEX(j.watched_name), j.token,
-        LENGTH(CONCAT_WS('', ops, watch)) - LENGTH(REPLACE(CONCAT_WS('', ops, watch), ':', '')) =
-          IF(j.left_id > 0 AND j.left_token > 0 AND UNHEX(j.left_name) <> '', 4, 0)
-          + IF(j.watched_id > 0 AND j.token > 0 AND UNHEX(j.watched_name) <> '', 3, 0)
-          + IF(j.id > 0 AND LENGTH(j.name) % 2 = 0 AND CAST(CONVERT(UNHEX(j.name) USING utf8mb4) AS BINARY) = NULLIF(UNHEX(j.name), ''),
-            3 + IF(j.most = -1 OR j.most BETWEEN 1 AND 4294967295, 1, 0) + IF(j.try IN ('true', '1'), 1, 0)
-              + IF(UNHEX(REPLACE(j.owner, '.', '')) <> '', 1, 0), 0)
-      INTO v_left, v_left_name, v_left_token, v_joined, v_name, v_limit, v_try, v_owner, v_watched, v_watched_name, v_token, v_fine
-      FROM JSON_TABLE(CONCAT('[', COALESCE(ops, 0), ',', COALESCE(watch, 0), ']'), '$' COLUMNS (
-        left_id BIGINT PATH '$[0].leave[0].id', left_name VARCHAR(1000) CHARACTER SET ascii PATH '$[0].leave[0].name',
-        left_token BIGINT PATH '$[0].leave[0].token',
-        id BIGINT PATH '$[0].join[0].id', name VARCHAR(1000) CHARACTER SET ascii PATH '$[0].join[0].name',
-        most BIGINT PATH '$[0].join[0].limit', try VARCHAR(5) CHARACTER SET ascii PATH '$[0].join[0].try',
-        owner VARCHAR(1000) CHARACTER SET ascii PATH '$[0].join[0].owner',
-        watched_id BIGINT PATH '$[1][0].id', watched_name VARCHAR(1000) CHARACTER SET ascii PATH '$[1][0].name',
-        token BIGINT PATH '$[1][0].token')) AS j;
-      IF NOT v_fine OR COALESCE(v_left, v_joined, IF(seq IS NULL, v_watched, NULL)) IS NULL THEN LEAVE ordinary; END IF;
+      DECLARE v_left, v_left_token, v_joined, v_limit, v_try, v_watched, v_watched_token, v_lowest, v_barrier BIGINT;
+      DECLARE v_token, v_granted, v_ahead, v_place, v_room, v_watched_granted, v_watched_place, v_watched_room BIGINT;
+      DECLARE v_left_name, v_name, v_watched_name, v_owner VARBINARY(512);
+      DECLARE v_more LONGTEXT CHARACTER SET ascii;
+      -- Bad text, an open transaction and a blocked row are for the general call to deal with.
+      DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+        GET DIAGNOSTICS CONDITION 1 v_error = MYSQL_ERRNO;
+        IF v_entered AND v_error <> 1205 THEN RESIGNAL; END IF;
+      END;
+      SET v_left = JSON_EXTRACT(ops, '$.leave[0].id'), v_joined = JSON_EXTRACT(ops, '$.join[0].id');
+      IF v_left IS NOT NULL THEN
+        SET v_left_name = UNHEX(JSON_UNQUOTE(JSON_EXTRACT(ops, '$.leave[0].name'))), v_left_token = JSON_EXTRACT(ops, '$.leave[0].token');
+      END IF;
+      SET v_name = UNHEX(JSON_UNQUOTE(JSON_EXTRACT(ops, '$.join[0].name')));
+      IF LOCATE('"limit"', ops) OR LOCATE('"try"', ops) OR LOCATE('"owner"', ops) THEN
+        SET v_limit = JSON_EXTRACT(ops, '$.join[0].limit'), v_try = LOCATE('"try"', ops) > 0,
+          v_owner = JSON_UNQUOTE(JSON_EXTRACT(ops, '$.join[0].owner'));
+      END IF;
+      IF watch IS NOT NULL THEN
+        SET v_watched = JSON_EXTRACT(watch, '$[0].id'), v_watched_name = UNHEX(JSON_UNQUOTE(JSON_EXTRACT(watch, '$[0].name'))),
+          v_watched_token = JSON_EXTRACT(watch, '$[0].token');
+      END IF;
+      -- It is the usual way if writing these values back gives the same text.
+      IF NOT (COALESCE(v_left, v_joined, IF(seq IS NULL, v_watched, NULL)) IS NOT NULL
+        AND CAST(watch AS BINARY) <=> CONCAT('[{"id":', v_watched, ',"name":"', LOWER(HEX(v_watched_name)), '","token":', v_watched_token, '}]')
+        AND CAST(COALESCE(ops, '{}') AS BINARY) = CONCAT('{', CONCAT_WS(',',
+          CONCAT('"leave":[{"id":', v_left, ',"name":"', LOWER(HEX(v_left_name)), '","token":', v_left_token, '}]'),
+          CONCAT('"join":[{"id":', v_joined, ',"name":"', LOWER(HEX(CONVERT(v_name USING utf8mb4))), CONCAT_WS('', '"',
+            CONCAT(',"limit":', IF(v_limit = -1 OR v_limit BETWEEN 1 AND 4294967295, v_limit, NULL)), IF(v_try, ',"try":true', NULL),
+            CONCAT(',"owner":"', IF(UNHEX(REPLACE(v_owner, '.', '')) <> '', v_owner, NULL), '"')), '}]')), '}')
+        AND NOT (LOCATE('""', CONCAT_WS('', ops, watch)) OR LOCATE(':0', CONCAT_WS('', ops, watch))
+          OR (COALESCE(v_left | v_left_token, 0) | COALESCE(v_joined, 0) | COALESCE(v_watched | v_watched_token, 0)) >> 53))
+      THEN
+        LEAVE ordinary;
+      END IF;
+
       SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
       START TRANSACTION;
       SET v_entered = TRUE;
-      CALL mylock_internal_examine(v_change, v_lowest, v_barrier);
-      IF COALESCE(v_change, v_barrier) IS NOT NULL OR v_then = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN
+      CALL mylock_internal_examine(v_more, v_lowest, v_barrier);
+      IF COALESCE(v_more, v_barrier) IS NOT NULL OR v_then = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN
         LEAVE ordinary;
       ELSEIF seq IS NOT NULL THEN
         -- This does not renew, so a clock reading from before the row lock does no harm.
         UPDATE mylock_lease AS l SET l.seq = l.seq + 1
         WHERE l.id = lease AND l.seq = seq - 1 AND l.seq >= 0 AND l.breaks = 0 AND l.kind = 'lease' AND l.ttl = @mylock_ttl
-          AND l.expires_at > v_then + l.ttl - l.ttl DIV 4 AND v_then < @mylock_sweep_at;
+          AND l.expires_at + 0 > v_then + l.ttl - l.ttl DIV 4 AND v_then < @mylock_sweep_at;
         IF ROW_COUNT() <> 1 THEN LEAVE ordinary; END IF;
       END IF;
       IF v_left IS NOT NULL THEN
-        CALL mylock_internal_leave(lease, v_left_name, v_left_token, v_fine);
-        IF NOT v_fine THEN LEAVE ordinary; END IF;
+        CALL mylock_internal_leave(lease, v_left_name, v_left_token, v_granted);
+        IF NOT v_granted THEN LEAVE ordinary; END IF;
       END IF;
       IF v_joined IS NOT NULL THEN
-        CALL mylock_internal_join(lease, v_joined, v_name, v_limit, v_try, v_owner, NULL, v_name <=> v_watched_name,
-          v_lowest, NULL, v_left_token, v_row);
-        SET v_joined = IF(v_left_token IS NULL, NULL, v_joined);
+        CALL mylock_internal_join(lease, v_joined * 1024, v_name, COALESCE(v_limit, 1), v_try IS TRUE, v_owner, NULL,
+          v_name <=> v_watched_name, v_lowest, NULL, v_token, v_granted, v_ahead, v_place, v_room);
       END IF;
       IF v_watched IS NOT NULL THEN
-        CALL mylock_internal_report(lease, v_watched, v_watched_name, v_token, seq IS NOT NULL, v_lowest, NULL, v_fine, v_rows);
-        IF v_fine IS NULL THEN SET v_rows = NULL; LEAVE ordinary; END IF;
+        CALL mylock_internal_report(lease, v_watched * 1024, v_watched_name, v_watched_token, seq IS NOT NULL, v_lowest, NULL,
+          v_watched_granted, v_watched_place, v_watched_room, v_more);
+        IF v_watched_granted IS NULL OR v_more IS NOT NULL THEN LEAVE ordinary; END IF;
       END IF;
-      CALL mylock_internal_wake_locks(lease, CONCAT_WS(',', v_joined, v_watched), v_left);
+      -- One that is behind the client's own claims is not waited on yet.
+      CALL mylock_internal_wake_lock(CONCAT(lease, ':', IF(v_token AND (v_granted OR v_place), v_joined, v_watched) * 1024), CONCAT(lease, ':', v_left * 1024));
       COMMIT AND NO CHAIN NO RELEASE;
-      SET v_rows = CONCAT_WS(',',
-        JSON_ARRAY(0, 'ok', NULL, NULL, NULL, NULL, IF(seq IS NULL, NULL, @mylock_ttl * 13 DIV 20000)), v_row, v_rows);
+      SELECT 0 AS id, 0 AS part, 'ok' AS state, NULL AS token, IF(seq IS NULL, NULL, @mylock_ttl * 13 DIV 20000) AS ms,
+        NULL AS ahead, NULL AS place, NULL AS room
+      UNION ALL
+      SELECT v_joined, 0, IF(v_granted, 'held', IF(v_try, 'busy', 'waiting')), v_token,
+        COALESCE(LEAST(400, 40 * ((v_place - 1) DIV v_room)), 0), v_ahead, v_place, v_room FROM DUAL WHERE v_joined IS NOT NULL
+      UNION ALL
+      SELECT v_watched, 0, IF(v_watched_granted, 'held', 'waiting'), v_watched_token,
+        LEAST(400, 40 * ((v_watched_place - 1) DIV v_watched_room)), NULL, v_watched_place, v_watched_room FROM DUAL WHERE v_watched IS NOT NULL;
+      SET v_answered = TRUE;
     END;
   END IF;
 
-  IF v_rows IS NULL THEN
+  IF v_answered IS NULL THEN
     IF v_entered THEN ROLLBACK AND NO CHAIN NO RELEASE; END IF;
     CALL mylock_internal_enter();
     SET v_entered = TRUE;
-    CALL mylock_internal_sync_all(lease, seq, ops, watch, v_rows);
+    CALL mylock_internal_check_call(lease, seq, ops, watch);
+    CALL mylock_internal_sync_all(lease, seq, ops, watch, v_error <=> 1205);
   END IF;
   IF v_session IS NOT NULL THEN CALL mylock_internal_adapt_session(v_session); END IF;
-  CALL mylock_internal_reply(v_rows);
 END

@@ -7,8 +7,8 @@ BEGIN
   DECLARE v_lowest, v_barrier, v_from, v_lease, v_claim, v_limit, v_ahead, v_began BIGINT;
   DECLARE v_wake_lock VARCHAR(64) CHARACTER SET ascii;
   DECLARE v_session VARCHAR(200) CHARACTER SET utf8mb4;
-  DECLARE v_woken, v_granted BOOLEAN;
-  DECLARE v_rows LONGTEXT CHARACTER SET ascii DEFAULT '';
+  DECLARE v_woken BOOLEAN;
+  DECLARE v_rows LONGTEXT CHARACTER SET ascii;
   IF NOT @@session.autocommit THEN CALL mylock_internal_refuse_savepoint(); END IF;
   IF NOT COALESCE(LENGTH(name) BETWEEN 1 AND 512 AND token > 0 AND seconds BETWEEN 1 AND 60, FALSE) THEN
     CALL mylock_internal_fail(64, 'mylock_wait needs a name of 1 to 512 bytes, a token, and 1 to 60 seconds');
@@ -52,10 +52,10 @@ BEGIN
       CALL mylock_internal_start(TRUE, v_lowest, v_barrier);
     END IF;
     IF v_claim > 0 THEN
-      CALL mylock_internal_report(v_lease, v_claim, v_name, token, FALSE, v_lowest, v_barrier, v_granted, v_rows);
+      CALL mylock_internal_add_report(v_lease, v_claim, v_name, token, FALSE, v_lowest, v_barrier, v_rows);
     END IF;
     COMMIT AND NO CHAIN NO RELEASE;
   END;
   CALL mylock_internal_adapt_session(v_session);
-  CALL mylock_internal_reply(IF(v_granted IS NULL, '', v_rows));
+  CALL mylock_internal_reply(NULL, NULL, NULL, NULL, NULL, NULL, IF(LOCATE('broken', v_rows), NULL, v_rows));
 END

@@ -1,36 +1,36 @@
 -- Draws a token and adds a claim to a lease that the caller has locked. A try adds it only if it is
--- granted. o_row is the claim's row of a reply.
+-- granted.
 CREATE PROCEDURE mylock_internal_join(
   p_lease BIGINT, p_claim BIGINT, p_name VARBINARY(512), p_limit BIGINT, p_try BOOLEAN,
   p_owner VARBINARY(1024), p_value VARBINARY(4096),
   -- Whether the caller goes on to report an earlier claim on the name, which covers this one.
   p_covered BOOLEAN,
   p_lowest BIGINT, p_barrier BIGINT,
-  OUT o_token BIGINT, OUT o_row VARCHAR(200) CHARACTER SET ascii)
+  -- NULL if the try is refused.
+  OUT o_token BIGINT,
+  OUT o_granted BOOLEAN, OUT o_ahead BIGINT, OUT o_place BIGINT, OUT o_room BIGINT)
 SQL SECURITY INVOKER
 body: BEGIN
-  DECLARE v_last, v_from, v_now, v_place, v_room, v_first, v_unused BIGINT;
-  DECLARE v_granted BOOLEAN;
-  SELECT last_ticket, IF(name = p_name AND empty_to >= p_lowest, empty_to, 0) INTO v_last, v_from
+  DECLARE v_from, v_now, v_first, v_unused BIGINT;
+  SELECT last_ticket, IF(name = p_name AND empty_to >= p_lowest, empty_to, 0) INTO o_ahead, v_from
   FROM mylock_counter WHERE slot = CRC32(p_name) % 16384 FOR UPDATE;
-  IF v_last IS NULL THEN
+  IF o_ahead IS NULL THEN
     CALL mylock_internal_fail(78, 'mylock_counter has lost rows; run `mylock init` to restore them');
   END IF;
-  SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), o_token = GREATEST(v_last + 1, v_now, p_lowest + 1);
+  SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), o_token = GREATEST(o_ahead + 1, v_now, p_lowest + 1);
 
   IF p_try OR NOT p_covered THEN
-    CALL mylock_internal_look(p_name, v_from, o_token, p_limit, p_barrier, v_granted, v_place, v_room, v_first, v_unused, v_unused);
-    IF p_try AND NOT v_granted THEN
-      IF p_barrier IS NULL THEN
-        CALL mylock_internal_clear(p_name, v_from, o_token, TRUE, v_granted);
-      END IF;
-      IF v_granted THEN
-        CALL mylock_internal_look(p_name, v_from, o_token, p_limit, NULL, v_granted, v_place, v_room, v_first, v_unused, v_unused);
-      END IF;
-      IF NOT v_granted THEN
-        SET o_token = NULL, o_row = JSON_ARRAY(p_claim, IF(p_barrier IS NULL, 'busy', 'paused'));
-        LEAVE body;
-      END IF;
+    SELECT COALESCE(MIN(ticket), o_token) INTO v_first FROM mylock_claim FORCE INDEX (PRIMARY) WHERE name = p_name AND ticket > v_from;
+    SET o_granted = v_first = o_token AND p_barrier IS NULL;
+  END IF;
+  IF NOT o_granted THEN
+    IF p_try AND p_barrier IS NULL THEN
+      CALL mylock_internal_clear(p_name, v_from, o_token, TRUE, o_granted);
+    END IF;
+    CALL mylock_internal_look(p_name, v_from, o_token, p_limit, p_barrier, o_granted, o_place, o_room, v_first, v_unused, v_unused);
+    IF p_try AND NOT o_granted THEN
+      SET o_token = NULL;
+      LEAVE body;
     END IF;
   END IF;
   -- During a pause, a dump that is being loaded can still bring claims back.
@@ -39,5 +39,4 @@ body: BEGIN
   WHERE slot = CRC32(p_name) % 16384;
   INSERT INTO mylock_claim (name, ticket, lease_id, claim_id, max_holders, since, owner, value)
   VALUES (p_name, o_token, p_lease, p_claim, NULLIF(p_limit, -1), v_now, p_owner, p_value);
-  SET o_row = JSON_ARRAY(p_claim, IF(v_granted, 'held', IF(p_barrier IS NULL, 'waiting', 'paused')), o_token, v_last, v_place, v_room);
 END

@@ -1,5 +1,4 @@
--- Says where a claim of p_lease stands, after clearing what has expired ahead of it. o_rows is its
--- row of a reply, and those of the lease's later claims on the name that are granted too.
+-- Says where a claim of p_lease stands, after clearing what has expired ahead of it.
 CREATE PROCEDURE mylock_internal_report(
   p_lease BIGINT, p_claim BIGINT, p_name VARBINARY(512), p_token BIGINT,
   -- Whether the caller's transaction writes in any case.
@@ -7,25 +6,26 @@ CREATE PROCEDURE mylock_internal_report(
   p_lowest BIGINT, p_barrier BIGINT,
   -- NULL if the claim is not there.
   OUT o_granted BOOLEAN,
+  OUT o_place BIGINT, OUT o_room BIGINT,
+  -- Rows of a reply for the lease's later claims on the name that are granted too.
   OUT o_rows LONGTEXT CHARACTER SET ascii)
 SQL SECURITY INVOKER
 body: BEGIN
-  DECLARE v_from, v_place, v_room, v_first, v_lease, v_claim, v_last BIGINT;
+  DECLARE v_from, v_first, v_lease, v_claim, v_last BIGINT;
   DECLARE v_changed BOOLEAN;
   SELECT COALESCE(MAX(empty_to), 0) INTO v_from FROM mylock_counter
   WHERE slot = CRC32(p_name) % 16384 AND name = p_name AND empty_to >= p_lowest;
-  CALL mylock_internal_look(p_name, v_from, p_token, NULL, p_barrier, o_granted, v_place, v_room, v_first, v_lease, v_claim);
+  CALL mylock_internal_look(p_name, v_from, p_token, NULL, p_barrier, o_granted, o_place, o_room, v_first, v_lease, v_claim);
   IF NOT o_granted AND p_barrier IS NULL THEN
     CALL mylock_internal_clear(p_name, v_from, p_token, FALSE, v_changed);
     IF v_changed THEN
-      CALL mylock_internal_look(p_name, v_from, p_token, NULL, NULL, o_granted, v_place, v_room, v_first, v_lease, v_claim);
+      CALL mylock_internal_look(p_name, v_from, p_token, NULL, NULL, o_granted, o_place, o_room, v_first, v_lease, v_claim);
     END IF;
   END IF;
   IF NOT (v_lease <=> p_lease AND v_claim <=> p_claim) THEN
-    SET o_granted = NULL, o_rows = JSON_ARRAY(p_claim, 'broken');
+    SET o_granted = NULL;
     LEAVE body;
   END IF;
-  SET o_rows = JSON_ARRAY(p_claim, IF(o_granted, 'held', IF(p_barrier IS NULL, 'waiting', 'paused')), p_token, NULL, v_place, v_room);
   IF p_writes AND v_first - v_from > 20000 AND p_barrier IS NULL THEN
     -- Tokens are microseconds, so a queue that moves fast is noted fifty times a second.
     SELECT COUNT(*) INTO v_last FROM mylock_counter WHERE slot = CRC32(p_name) % 16384 FOR UPDATE SKIP LOCKED;
@@ -35,10 +35,10 @@ body: BEGIN
   END IF;
   IF NOT o_granted THEN LEAVE body; END IF;
 
-  IF v_place < v_room THEN
+  IF o_place < o_room THEN
     SET v_last = p_token;
     CALL mylock_internal_last_granted(p_name, v_from, p_barrier, v_last);
-    SELECT CONCAT_WS(',', o_rows, GROUP_CONCAT('[', claim_id, ',"held",', ticket, ']')) INTO o_rows
+    SELECT GROUP_CONCAT('[', claim_id, ',"held",', ticket, ']') INTO o_rows
     FROM mylock_claim FORCE INDEX (PRIMARY)
     WHERE name = p_name AND ticket > p_token AND ticket <= v_last AND lease_id = p_lease;
   END IF;
@@ -47,7 +47,7 @@ body: BEGIN
   IF NOT (p_writes OR @@global.log_bin AND @@session.sql_log_bin OR @mylock_server LIKE 'galera:%') THEN
     UPDATE mylock_lease SET expires_at = expires_at + 1 WHERE id = p_lease AND ttl IS NOT NULL;
     IF ROW_COUNT() <> 1 THEN
-      SET o_granted = NULL, o_rows = JSON_ARRAY(p_claim, 'broken');
+      SET o_granted = NULL;
     END IF;
   END IF;
 END

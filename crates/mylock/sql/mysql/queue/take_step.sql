@@ -13,24 +13,22 @@ SQL SECURITY INVOKER
 BEGIN
   -- How long the place outlasts a caller that was killed.
   DECLARE c_waiting_ttl BIGINT DEFAULT 3000000;
-  DECLARE v_lowest, v_barrier, v_now, v_expires_at, v_broken BIGINT;
+  DECLARE v_lowest, v_barrier, v_now, v_expires_at, v_broken, v_place, v_unused BIGINT;
   DECLARE v_granted BOOLEAN;
-  DECLARE v_row LONGTEXT CHARACTER SET ascii;
-  DECLARE v_unused INT;
   CALL mylock_internal_start_writing(v_lowest, v_barrier);
 
   IF o_token IS NULL THEN
     CALL mylock_internal_new_lease('lease', p_holder, c_waiting_ttl, o_lease);
-    CALL mylock_internal_join(o_lease, 0, p_name, 1, p_last, NULL, NULL, FALSE, v_lowest, v_barrier, o_token, v_row);
-    SET v_granted = JSON_UNQUOTE(JSON_EXTRACT(v_row, '$[1]')) = 'held';
+    CALL mylock_internal_join(o_lease, 0, p_name, 1, p_last, NULL, NULL, FALSE, v_lowest, v_barrier,
+      o_token, v_granted, v_unused, v_place, v_unused);
   ELSE
     SELECT MAX(IF(seq < 0, 0, expires_at)), MAX(breaks) INTO v_expires_at, v_broken FROM mylock_lease WHERE id = o_lease FOR UPDATE;
     IF NOT v_broken AND v_expires_at > TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN
-      CALL mylock_internal_report(o_lease, 0, p_name, o_token, TRUE, v_lowest, v_barrier, v_granted, v_row);
+      CALL mylock_internal_report(o_lease, 0, p_name, o_token, TRUE, v_lowest, v_barrier, v_granted, v_place, v_unused, v_unused);
     END IF;
   END IF;
   SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)),
-    o_ahead = IF(v_granted IS NULL OR o_token IS NULL, 1, JSON_EXTRACT(v_row, '$[4]') - 1);
+    o_ahead = IF(v_granted IS NULL, 1, COALESCE(v_place, 1) - 1);
   IF v_granted THEN
     UPDATE mylock_lease SET kind = p_kind, ttl = p_ttl, expires_at = COALESCE(v_now + p_ttl, 9223372036854775807) WHERE id = o_lease;
   ELSEIF o_token IS NULL THEN

@@ -15,12 +15,23 @@ CREATE PROCEDURE mylock_internal_examine(
   -- During a pause, the first ticket that must wait for its end. Otherwise NULL.
   OUT o_barrier BIGINT)
 SQL SECURITY INVOKER
-BEGIN
+body: BEGIN
   -- A proxy may copy session variables to another server, so they count only where they were set.
   DECLARE v_session VARBINARY(512) DEFAULT CONCAT_WS('/',
     @@server_id, @@hostname, @@port, /*!80000 @@server_uuid, */ UUID_SHORT() >> 24, CONNECTION_ID(),
     @@global.read_only, @@global.innodb_read_only, @@global.innodb_flush_log_at_trx_commit, @@global.sync_binlog);
-  DECLARE v_new BOOLEAN DEFAULT COALESCE(CONCAT(v_session, @mylock_server) <> @mylock_session, TRUE);
+  DECLARE v_facts BLOB;
+  DECLARE v_new BOOLEAN;
+  -- Naming mylock_claim keeps a dump from replacing it before this transaction ends. It reads no row.
+  SELECT s.ticket_floor, CONCAT_WS('/', v_session, @mylock_server, s.server, s.node, s.checked_at, s.started,
+    s.durable, s.tables_created, s.orphans, s.pause_until, s.returned_at, t.CREATE_TIME)
+  INTO o_lowest, v_facts FROM mylock_settings AS s, information_schema.TABLES AS t
+  WHERE s.id = 1 AND t.TABLE_SCHEMA = DATABASE() AND t.TABLE_NAME = 'mylock_claim'
+    AND NOT EXISTS (SELECT 1 FROM mylock_claim WHERE FALSE);
+  -- All was well the last time, and nothing that it went by has changed.
+  IF v_facts = @mylock_facts THEN LEAVE body; END IF;
+
+  SET v_new = COALESCE(CONCAT(v_session, @mylock_server) <> @mylock_session, TRUE);
   IF v_new THEN
     CALL mylock_internal_describe_server();
     SET @mylock_session = CONCAT(v_session, @mylock_server);
@@ -46,9 +57,8 @@ BEGIN
     END, s.ticket_floor,
     IF(s.pause_until > TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), s.pause_from, NULL)
   INTO o_change, o_lowest, o_barrier
-  FROM mylock_settings AS s
-  -- Naming mylock_claim keeps a dump from replacing it before this transaction ends. It reads no row.
-  WHERE s.id = 1 AND NOT EXISTS (SELECT 1 FROM mylock_claim WHERE FALSE);
+  FROM mylock_settings AS s WHERE s.id = 1;
+  SET @mylock_facts = IF(COALESCE(o_change, o_barrier) IS NULL, v_facts, NULL);
 
   IF o_lowest IS NULL THEN
     CALL mylock_internal_fail(78, 'the schema is unfinished; run `mylock init` again');

@@ -40,7 +40,8 @@ const INTERNAL: [&[Procedure]; 4] = [
         "new_lease" "look" "last_granted" "leave" "end_lease" "clear" "join" "report" "keep" "sweep" "tidy"
         "amend" "command" "list" "find_uncommitted" "fence" "take_step" "take"),
     procedures!("mylock_internal_", "batch":
-        "check_list" "tell_breaks" "apply" "leave_all" "join_all" "wake_locks" "sync_all" "reply"),
+        "check_list" "check_call" "tell_breaks" "add_report" "apply" "leave_all" "join_all" "wake_lock"
+        "wake_locks" "reply" "sync_all"),
 ];
 pub(super) const PUBLIC: &[Procedure] = procedures!("mylock_", "public":
     "open" "sync" "wait" "close" "queue" "acquire" "renew" "release" "begin" "fence" "sweep");
