@@ -8,8 +8,8 @@ CREATE PROCEDURE mylock_internal_clear(
 SQL SECURITY INVOKER
 body: BEGIN
   DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
-  DECLARE v_token, v_lease, v_expires_at BIGINT;
-  DECLARE v_broken, v_ended, v_gone BOOLEAN;
+  DECLARE v_token, v_lease, v_locked, v_expires_at BIGINT;
+  DECLARE v_broken BOOLEAN;
   DECLARE v_unused INT;
   DECLARE v_due CURSOR FOR
     SELECT c.ticket, c.lease_id, COALESCE(b.deadline <= v_now, FALSE)
@@ -26,21 +26,23 @@ body: BEGIN
   IF NOT o_changed THEN LEAVE body; END IF;
   OPEN v_due;
   due: LOOP
-    SET v_token = NULL, v_expires_at = NULL;
+    SET v_token = NULL, v_lease = NULL;
     FETCH v_due INTO v_token, v_lease, v_broken;
+    IF NOT v_lease <=> v_locked THEN
+      -- Only under the row lock is an expiry final.
+      IF v_expires_at <= v_now THEN
+        CALL mylock_internal_end_lease(v_locked, 0, v_unused);
+      END IF;
+      SET v_locked = v_lease, v_expires_at = NULL;
+      IF p_patient THEN
+        SELECT expires_at INTO v_expires_at FROM mylock_lease WHERE id = v_lease FOR UPDATE;
+      ELSE
+        SELECT expires_at INTO v_expires_at FROM mylock_lease WHERE id = v_lease FOR UPDATE SKIP LOCKED;
+      END IF;
+    END IF;
     IF v_token IS NULL THEN LEAVE due; END IF;
-    IF p_patient THEN
-      SELECT expires_at INTO v_expires_at FROM mylock_lease WHERE id = v_lease FOR UPDATE;
-    ELSE
-      SELECT expires_at INTO v_expires_at FROM mylock_lease WHERE id = v_lease FOR UPDATE SKIP LOCKED;
-    END IF;
-    -- Only now, under the row lock, is the expiry final.
-    SET v_ended = v_expires_at <= v_now;
-    IF v_ended OR (v_broken AND v_expires_at IS NOT NULL) THEN
-      CALL mylock_internal_leave(v_lease, p_name, v_token, v_gone);
-    END IF;
-    IF v_ended THEN
-      CALL mylock_internal_end_lease(v_lease, 0, v_unused);
+    IF v_expires_at <= v_now OR (v_broken AND v_expires_at IS NOT NULL) THEN
+      CALL mylock_internal_leave(v_lease, p_name, v_token, v_unused);
     END IF;
   END LOOP;
   CLOSE v_due;

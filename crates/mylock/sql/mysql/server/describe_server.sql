@@ -22,8 +22,9 @@ BEGIN
 
   BEGIN
     DECLARE EXIT HANDLER FOR 1142 BEGIN END;
-    -- UUID_SHORT also gains a second with every 2^24 uses, so Uptime has the last word.
-    SELECT COALESCE(UNIX_TIMESTAMP() - MAX(IF(VARIABLE_NAME = 'Uptime', VARIABLE_VALUE, NULL)), v_started),
+    -- UUID_SHORT also gains a second with every 2^24 uses, so Uptime has the last word. But that wraps
+    -- round if the clock is set back to before the start.
+    SELECT COALESCE(UNIX_TIMESTAMP() - MAX(IF(VARIABLE_NAME = 'Uptime' AND LENGTH(VARIABLE_VALUE) < 11, VARIABLE_VALUE, NULL)), v_started),
       MAX(IF(VARIABLE_NAME = 'Uptime', NULL, VARIABLE_VALUE))
     INTO v_started, v_galera
     FROM /*!80000 performance_schema.global_status */ /*M! information_schema.GLOBAL_STATUS */
