@@ -11,7 +11,8 @@ use mylock_torture::history::{Attempt, History};
 
 use crate::args::{Options, Quota};
 use crate::report::{Outcome, print_table};
-use crate::{block_on, run};
+use crate::run;
+use crate::runtime::block_on;
 
 /// How many seeds are tried for a breach that is expected. One can miss it two times in three.
 const HUNTS: u64 = 20;

@@ -6,6 +6,7 @@ mod held;
 mod journal;
 mod report;
 mod run;
+mod runtime;
 mod worker;
 
 use std::path::Path;
@@ -14,11 +15,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use mylock_torture::history::History;
-use tokio::runtime::Builder;
-use tokio::task::LocalSet;
 
 use args::Command;
 use report::{Outcome, print_table};
+use runtime::block_on;
 
 fn main() -> Result<ExitCode> {
     let passed = match Command::parse() {
@@ -42,13 +42,4 @@ fn check(folder: &Path) -> Result<bool> {
     let passed = outcome.verdict.breaches.is_empty();
     print_table(&[outcome]);
     Ok(passed)
-}
-
-/// Runs `future`, and the tasks that it spawns, on this thread.
-fn block_on(future: impl Future<Output = Result<()>>) -> Result<()> {
-    let runtime = Builder::new_current_thread().enable_all().build()?;
-    let outcome = LocalSet::new().block_on(&runtime, future);
-    // A read of the standard input cannot be cancelled.
-    runtime.shutdown_background();
-    outcome
 }

@@ -1,6 +1,6 @@
 //! Three MariaDB nodes under Galera.
 
-use super::{affirms, log_tail, start_all};
+use super::node::{affirms, log_tail, start_all};
 use crate::wait::Retry;
 use crate::{Port, Server};
 

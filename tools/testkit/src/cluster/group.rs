@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::{log_tail, probe, start_all};
+use super::node::{log_tail, probe, start_all};
 use crate::Server;
 use crate::wait::Retry;
 

@@ -1,26 +1,22 @@
 //! Several servers that share their data, with the faults and repairs of an operator.
 
+mod builder;
 mod galera;
 mod group;
 mod haproxy;
+mod node;
 mod pair;
 mod topology;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
-use futures_util::future::join_all;
-use tokio::time::timeout;
-use uuid::Uuid;
-
+pub use builder::ClusterBuilder;
 pub use haproxy::{Balance, HaProxy};
 pub use topology::Topology;
 
 use crate::wait::Retry;
-use crate::{Database, Port, Server, ServerBuilder};
-
-/// How long a node may take over a probe before it counts as not answering.
-const PROBE_LIMIT: Duration = Duration::from_secs(10);
+use crate::{Database, Server};
+use node::{affirms, log_tail, probe};
 
 /// A cluster on loopback. Its nodes are numbered from 0, and node 0 is the first primary.
 ///
@@ -48,97 +44,7 @@ pub struct Cluster {
     _galera_ports: Vec<galera::Ports>,
 }
 
-/// Chooses the settings of a [`Cluster`].
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct ClusterBuilder {
-    topology: Topology,
-    options: Vec<String>,
-    stepping_clock: bool,
-}
-
-impl ClusterBuilder {
-    /// Adds a command-line option for every node. It overrides the kit's own.
-    pub fn option(mut self, option: impl Into<String>) -> Self {
-        self.options.push(option.into());
-        self
-    }
-
-    /// Runs every node under libfaketime, for [`Server::set_clock_offset`].
-    pub fn stepping_clock(mut self) -> Self {
-        self.stepping_clock = true;
-        self
-    }
-
-    /// Starts the nodes, and waits until all have joined.
-    pub async fn start(self) -> Cluster {
-        let topology = self.topology;
-        let uuid = Uuid::from_u128(fastrand::u128(..)).to_string();
-        let ports: Vec<Port> = (0..topology.size()).map(|_| Port::reserve()).collect();
-        let numbers: Vec<u16> = ports.iter().map(Port::number).collect();
-        let galera_ports: Vec<_> = ports
-            .iter()
-            .filter(|_| topology == Topology::Galera)
-            .map(|_| galera::Ports::reserve())
-            .collect();
-        let nodes = ports.into_iter().enumerate().map(|(index, port)| {
-            let node =
-                Server::builder(topology.store()).option(format!("--server-id={}", index + 1));
-            let node = match topology {
-                Topology::Async(_) | Topology::Semisync(_) => node.options(pair::options(topology)),
-                Topology::Galera => node
-                    .os_user("mysql")
-                    .options(galera::options(&galera_ports, index)),
-                Topology::Group(_) => node.options(group::options(&uuid, &numbers, index)),
-            };
-            self.customise(node).create(port)
-        });
-        let cluster = Cluster {
-            topology,
-            nodes: nodes.collect(),
-            promoted: AtomicUsize::new(0),
-            _galera_ports: galera_ports,
-        };
-        match topology {
-            Topology::Async(_) | Topology::Semisync(_) => cluster.form_pair().await,
-            Topology::Galera => galera::form(&cluster.nodes).await,
-            Topology::Group(_) => group::form(&cluster.nodes).await,
-        }
-        let first = &cluster.nodes[0];
-        let retry = Retry::until("the first node is the primary");
-        while !affirms(first, topology.writer_query()).await {
-            retry.pause(|| cluster.logs()).await;
-        }
-        first.execute(include_str!("../../sql/heartbeat.sql")).await;
-        cluster.wait_until_replicated().await;
-        cluster
-    }
-
-    fn customise(&self, node: ServerBuilder) -> ServerBuilder {
-        let node = node.options(&self.options);
-        if self.stepping_clock {
-            node.stepping_clock()
-        } else {
-            node
-        }
-    }
-}
-
 impl Cluster {
-    /// Starts a cluster with the default settings.
-    pub async fn start(topology: Topology) -> Self {
-        Self::builder(topology).start().await
-    }
-
-    /// Chooses a cluster's settings.
-    pub fn builder(topology: Topology) -> ClusterBuilder {
-        ClusterBuilder {
-            topology,
-            options: Vec::new(),
-            stepping_clock: false,
-        }
-    }
-
     /// What kind of cluster it is.
     pub fn topology(&self) -> Topology {
         self.topology
@@ -287,27 +193,4 @@ impl Cluster {
     fn promoted(&self) -> usize {
         self.promoted.load(Ordering::SeqCst)
     }
-}
-
-async fn start_all(nodes: &[Server], options: &[&str]) {
-    join_all(nodes.iter().map(|node| node.restart_with(options))).await;
-}
-
-/// The rows of `sql`, unless the node is down, hangs or refuses.
-async fn probe(node: &Server, sql: &str) -> Option<Vec<Vec<String>>> {
-    if !node.is_running() {
-        return None;
-    }
-    timeout(PROBE_LIMIT, node.try_rows(sql)).await.ok()?.ok()
-}
-
-async fn affirms(node: &Server, query: &str) -> bool {
-    probe(node, query).await.is_some_and(|rows| rows == [["1"]])
-}
-
-fn log_tail(node: &Server) -> String {
-    let log = node.log();
-    let lines: Vec<&str> = log.lines().collect();
-    let tail = lines[lines.len().saturating_sub(20)..].join("\n");
-    format!("--- the node on port {}\n{tail}\n", node.port())
 }

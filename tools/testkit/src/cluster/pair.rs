@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering;
 
 use sqlx::{Executor, Row};
 
-use super::{Cluster, Topology, start_all};
+use super::node::start_all;
+use super::{Cluster, Topology};
 use crate::wait::Retry;
 use crate::{PATIENCE, Server};
 

@@ -1,6 +1,7 @@
 //! A TCP proxy that misbehaves on request.
 
 mod multiplexer;
+mod network;
 mod packets;
 mod relay;
 mod trap;
@@ -8,18 +9,19 @@ mod trap;
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 pub use multiplexer::Multiplexer;
-pub use trap::{Pattern, Trap};
+pub use trap::{Pattern, Request, Trap};
 
 use crate::Port;
 use crate::port::loopback;
 use crate::runtime::BACKGROUND;
-use trap::{Action, Armed};
+use network::{Flow, Lane, Network, Shared};
+use trap::Action;
 
 /// Which traffic a fault applies to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,56 +34,12 @@ pub enum Direction {
     Both,
 }
 
-/// A statement that a client sent, or prepared, on a connection without TLS.
-#[derive(Clone, Debug)]
-pub struct Request {
-    /// Its text. To replay it, run this on another connection.
-    pub sql: String,
-    /// Which connection it came on, counted from 0.
-    pub connection: u64,
-    /// When the proxy read it.
-    pub at: Instant,
-}
-
 /// A proxy on loopback for a server on loopback. It runs on threads apart from the test's.
 #[derive(Debug)]
 pub struct Proxy {
     port: Port,
     shared: Arc<Shared>,
     acceptor: Mutex<Option<JoinHandle<()>>>,
-}
-
-#[derive(Debug)]
-struct Shared {
-    network: watch::Sender<Network>,
-    requests: Mutex<Vec<Request>>,
-    traps: Mutex<Vec<Armed>>,
-    open: AtomicUsize,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Network {
-    target: u16,
-    to_server: Lane,
-    to_client: Lane,
-    /// How many connections have come, and so the number of the next one.
-    accepted: u64,
-    cut_below: u64,
-    silent_below: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Lane {
-    delay: Duration,
-    flow: Flow,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Flow {
-    #[default]
-    Open,
-    Stalled,
-    Dropped,
 }
 
 impl Proxy {

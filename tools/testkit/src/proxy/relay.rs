@@ -10,9 +10,9 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep_until;
 
+use super::network::{Flow, Lane, Network, Shared};
 use super::packets::Splitter;
-use super::trap::{Action, Armed};
-use super::{Flow, Lane, Network, Request, Shared};
+use super::trap::{Action, Armed, Request};
 use crate::port::loopback;
 
 pub(super) async fn accept(listener: std::net::TcpListener, shared: Arc<Shared>) {

@@ -1,14 +1,26 @@
 //! Faults that wait for one particular request.
 
 use std::fmt;
+use std::time::Instant;
 
 use tokio::io::{self, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 
-use super::{Request, packets};
+use super::packets;
 use crate::runtime::BACKGROUND;
 use crate::{PATIENCE, within};
+
+/// A statement that a client sent, or prepared, on a connection without TLS.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Its text. To replay it, run this on another connection.
+    pub sql: String,
+    /// Which connection it came on, counted from 0.
+    pub connection: u64,
+    /// When the proxy read it.
+    pub at: Instant,
+}
 
 /// Picks requests: a string by being part of their text, or a `|sql: &str| -> bool`.
 pub trait Pattern: Send + 'static {

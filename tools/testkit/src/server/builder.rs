@@ -1,4 +1,4 @@
-//! The settings of a private server.
+//! Chooses a private server's settings, and starts it.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -31,15 +31,27 @@ pub enum Tls {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ServerBuilder {
-    pub(super) store: Store,
-    pub(super) stepping_clock: bool,
+    store: Store,
+    stepping_clock: bool,
     options: Vec<String>,
     stock: bool,
     os_user: Option<&'static str>,
 }
 
+impl Server {
+    /// Starts a server with the default settings.
+    pub async fn start(store: Store) -> Self {
+        Self::builder(store).start().await
+    }
+
+    /// Chooses a server's settings.
+    pub fn builder(store: Store) -> ServerBuilder {
+        ServerBuilder::new(store)
+    }
+}
+
 impl ServerBuilder {
-    pub(super) fn new(store: Store) -> Self {
+    fn new(store: Store) -> Self {
         Self {
             store,
             stepping_clock: false,
@@ -113,12 +125,13 @@ impl ServerBuilder {
             database: None,
         };
         let server = Server {
-            settings: self,
+            arguments: self.arguments(),
+            stepping_clock: self.stepping_clock,
             endpoint,
             process,
             _port: port,
         };
-        if server.settings.stepping_clock {
+        if self.stepping_clock {
             server.set_clock_offset(0.0);
         }
         server
@@ -134,7 +147,7 @@ impl ServerBuilder {
     }
 
     /// The options that do not depend on where the server lives.
-    pub(super) fn arguments(&self) -> Vec<&str> {
+    fn arguments(&self) -> Vec<String> {
         let mut arguments = vec!["--bind-address=127.0.0.1", "--skip-name-resolve"];
         arguments.extend(template::user_option().filter(|_| self.os_user.is_none()));
         if self.store.is_mysql() {
@@ -152,7 +165,7 @@ impl ServerBuilder {
             }
         }
         arguments.extend(self.options.iter().map(String::as_str));
-        arguments
+        arguments.into_iter().map(str::to_owned).collect()
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 pub use builder::{ServerBuilder, Tls};
 
 use crate::process::{Supervisor, run};
-use crate::{Database, Endpoint, PATIENCE, Port, Store};
+use crate::{Database, Endpoint, PATIENCE, Port};
 
 const START_LIMIT: Duration = Duration::from_secs(180);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -25,23 +25,15 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// It is killed and its files are deleted when this is dropped, or when this process dies.
 #[derive(Debug)]
 pub struct Server {
-    settings: ServerBuilder,
+    /// The options that do not depend on where it lives.
+    arguments: Vec<String>,
+    stepping_clock: bool,
     endpoint: Endpoint,
     process: Supervisor,
     _port: Port,
 }
 
 impl Server {
-    /// Starts a server with the default settings.
-    pub async fn start(store: Store) -> Self {
-        Self::builder(store).start().await
-    }
-
-    /// Chooses a server's settings.
-    pub fn builder(store: Store) -> ServerBuilder {
-        ServerBuilder::new(store)
-    }
-
     /// Creates an empty database.
     pub async fn database(&self) -> Database {
         Database::on_private(self).await
@@ -169,7 +161,7 @@ impl Server {
     /// Steps its clock to `seconds` ahead of the true time, or behind it if that is negative.
     pub fn set_clock_offset(&self, seconds: f64) {
         assert!(
-            self.settings.stepping_clock,
+            self.stepping_clock,
             "start the server with stepping_clock()"
         );
         // The server reads the file at any moment, and must never find it half written.
@@ -192,8 +184,8 @@ impl Server {
             .arg(format!("--pid-file={folder}/pid"))
             .arg(format!("--socket={}", self.socket().display()))
             .arg(format!("--port={}", self.port()))
-            .args(self.settings.arguments());
-        if self.settings.stepping_clock {
+            .args(&self.arguments);
+        if self.stepping_clock {
             command
                 // The dynamic loader expands `$LIB` to this architecture's library folder.
                 .env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1")

@@ -1,6 +1,7 @@
 //! G1 and G2: proven holds overlap only within their limits, and a lost guard stays lost.
 
-use super::{Breach, Guarantee, Hold, Queue, fit};
+use super::breach::{Breach, Guarantee};
+use super::queue::{Hold, Queue, fit};
 use crate::history::seconds;
 
 pub(super) fn overlaps(queue: &Queue) -> Vec<Breach> {

@@ -1,6 +1,8 @@
 //! G4: a fenced transaction comes before the next holder, and so no money is made or lost.
 
-use super::{Breach, Guarantee, Premises, Queue};
+use super::breach::{Breach, Guarantee};
+use super::premises::Premises;
+use super::queue::Queue;
 use crate::history::{History, seconds};
 
 pub(super) fn check(queue: &Queue, premises: &Premises) -> impl Iterator<Item = Breach> {

@@ -6,7 +6,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Breach, Guarantee, Premises, Queue, Queues};
+use super::breach::{Breach, Guarantee};
+use super::premises::Premises;
+use super::queue::{Queue, Queues};
 use crate::history::{Attempt, History, Kind, Micros, Miss, SECOND, seconds};
 
 /// How long the server may carry on with a statement or a transaction whose caller has gone.
@@ -23,7 +25,7 @@ pub(super) fn check(history: &History, queues: &Queues, premises: &Premises) -> 
     let grace = 2 * history.ttl + SECOND;
     let mut breaches = Vec::new();
     for ((name, token, holder, loss), seen) in sightings(history, premises) {
-        // Spares the search for the many claims that were seen only briefly.
+        // Skips the search for the many claims that were seen only briefly.
         if seen.last - seen.first < SECOND {
             continue;
         }

@@ -3,46 +3,22 @@
 //! Every rule compares only readings whose order is certain, so a slow machine can hide a breach
 //! but not invent one.
 
+mod breach;
 mod exclusion;
 mod fence;
 mod ghosts;
 mod order;
 mod premises;
+mod queue;
 mod recovery;
 mod tokens;
 
-use std::collections::BTreeMap;
-use std::fmt;
+pub use breach::{Breach, Guarantee};
+pub use premises::PATIENCE;
 
-use crate::history::{Attempt, History, Micros, SECOND};
+use crate::history::{Attempt, History};
 use premises::Premises;
-
-/// How long a run waits, once its faults are over, for what must happen at some point.
-pub const PATIENCE: Micros = 30 * SECOND;
-
-/// A promise that the checker judges.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Guarantee {
-    G1,
-    G2,
-    G3,
-    G4,
-    G5,
-    G6,
-    G7,
-}
-
-/// Proof that a guarantee was broken.
-#[derive(Clone, Debug)]
-pub struct Breach {
-    pub guarantee: Guarantee,
-    pub at: Micros,
-    /// The lock, unless the breach is in the sum of the accounts.
-    pub name: Option<String>,
-    /// The requests involved, each as its process and id.
-    pub culprits: Vec<String>,
-    pub detail: String,
-}
+use queue::queues;
 
 /// The breaches in a history, earliest first, and how much there was to judge.
 #[derive(Debug, Default)]
@@ -59,26 +35,6 @@ pub struct Verdict {
     /// Locks that passed on from a killed holder to a waiter.
     pub recoveries: u64,
     pub faults: u64,
-}
-
-/// One name of a granted request.
-#[derive(Clone, Copy)]
-struct Hold<'a> {
-    attempt: &'a Attempt,
-    token: Option<u64>,
-    /// A reading taken after the grant.
-    from: Micros,
-    /// The claim was certainly there until then. No later than `from`, if there is no proof.
-    until: Micros,
-}
-
-/// All that was asked of one name.
-#[derive(Default)]
-struct Queue<'a> {
-    name: &'a str,
-    attempts: Vec<&'a Attempt>,
-    /// In the order of their tokens.
-    holds: Vec<Hold<'a>>,
 }
 
 /// Judges `history`.
@@ -116,83 +72,5 @@ pub fn check(history: &History) -> Verdict {
         commits: count(&|attempt| attempt.fence_sent.and(attempt.commit_sent).is_some()),
         recoveries,
         faults: history.faults.len() as u64,
-    }
-}
-
-type Queues<'a> = BTreeMap<&'a str, Queue<'a>>;
-
-fn queues<'a>(history: &'a History, premises: &Premises) -> Queues<'a> {
-    let mut queues = Queues::new();
-    for attempt in &history.attempts {
-        for (place, name) in attempt.request.names.iter().enumerate() {
-            let queue = queues.entry(name).or_default();
-            queue.name = name;
-            queue.attempts.push(attempt);
-            queue.holds.extend(attempt.granted.map(|from| Hold {
-                attempt,
-                token: attempt.tokens.get(place).copied(),
-                from,
-                until: premises.held_until(attempt).unwrap_or(from),
-            }));
-        }
-    }
-    for queue in queues.values_mut() {
-        queue.holds.sort_by_key(|hold| hold.token);
-    }
-    queues
-}
-
-impl Hold<'_> {
-    fn is_proven(&self) -> bool {
-        self.from < self.until
-    }
-
-    fn is_exclusive(&self) -> bool {
-        self.attempt.request.limit == Some(1)
-    }
-}
-
-impl fmt::Display for Hold<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.attempt.fmt(f)?;
-        self.token
-            .map_or(Ok(()), |token| write!(f, " (token {token})"))
-    }
-}
-
-/// Whether these claims may all be granted at once.
-fn fit(holds: &[Hold]) -> bool {
-    let mut limits = holds.iter().filter_map(|hold| hold.attempt.request.limit);
-    limits.all(|limit| holds.len() <= limit as usize)
-}
-
-impl Queue<'_> {
-    fn breach(
-        &self,
-        guarantee: Guarantee,
-        at: Micros,
-        culprits: &[Hold],
-        detail: String,
-    ) -> Breach {
-        Breach {
-            guarantee,
-            at,
-            name: Some(self.name.to_owned()),
-            culprits: culprits
-                .iter()
-                .map(|hold| hold.attempt.to_string())
-                .collect(),
-            detail,
-        }
-    }
-}
-
-impl fmt::Display for Breach {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.guarantee)?;
-        if let Some(name) = &self.name {
-            write!(f, " on {name:?}")?;
-        }
-        write!(f, ": {}", self.detail)
     }
 }

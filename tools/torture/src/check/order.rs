@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Breach, Guarantee, Hold, PATIENCE, Queue, fit};
+use super::breach::{Breach, Guarantee};
+use super::premises::PATIENCE;
+use super::queue::{Hold, Queue, fit};
 use crate::history::{History, seconds};
 
 /// A token is a place in line. So a claim with a smaller token, which is proven to be held after

@@ -1,6 +1,9 @@
 //! What the guarantees rest on, and where a run's faults took that away.
 
-use crate::history::{Attempt, Fault, History, Kind, Micros, Spell};
+use crate::history::{Attempt, Fault, History, Kind, Micros, SECOND, Spell};
+
+/// How long a run waits, once its faults are over, for what must happen at some point.
+pub const PATIENCE: Micros = 30 * SECOND;
 
 pub(super) struct Premises<'a> {
     history: &'a History,

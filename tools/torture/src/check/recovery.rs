@@ -5,7 +5,9 @@
 
 use std::collections::HashMap;
 
-use super::{Breach, Guarantee, Premises, Queues};
+use super::breach::{Breach, Guarantee};
+use super::premises::Premises;
+use super::queue::Queues;
 use crate::history::{Attempt, Fault, History, Kind, Micros, SECOND, seconds};
 
 /// A client is being served while its grants come at most this far apart.
@@ -35,30 +37,32 @@ pub(super) fn check(
                 .attempts
                 .iter()
                 .filter(|other| other.process != holder.process && is_open_after(other, death));
-            let Some(heir) = others.next() else { continue };
+            let Some(waiter) = others.next() else {
+                continue;
+            };
             if !queue
                 .attempts
                 .iter()
-                .all(|other| [&holder.process, &heir.process].contains(&&other.process))
-                || others.any(|other| other.asked < heir.answered().unwrap_or(Micros::MAX))
+                .all(|other| [&holder.process, &waiter.process].contains(&&other.process))
+                || others.any(|other| other.asked < waiter.answered().unwrap_or(Micros::MAX))
             {
                 continue;
             }
-            let from = last_word(history, &holder.process, death).max(heir.asked);
-            let to = heir.answered().unwrap_or(Micros::MAX);
+            let from = last_word(history, &holder.process, death).max(waiter.asked);
+            let to = waiter.answered().unwrap_or(Micros::MAX);
             let served = pulses
-                .get(heir.process.as_str())
+                .get(waiter.process.as_str())
                 .map(Vec::as_slice)
                 .unwrap_or_default();
             let (since, until) = longest_stretch(served, from, to);
-            recoveries += u64::from(heir.granted.is_some());
+            recoveries += u64::from(waiter.granted.is_some());
             if until - since > history.ttl + SECOND + premises.setback(death - history.ttl, until) {
                 let detail = format!(
-                    "{hold} was killed, and {heir} waited on for {:.3} s in which its client was being served",
+                    "{hold} was killed, and {waiter} waited on for {:.3} s in which its client was being served",
                     seconds(until - since),
                 );
                 let mut breach = queue.breach(Guarantee::G6, until, &[*hold], detail);
-                breach.culprits.push(heir.to_string());
+                breach.culprits.push(waiter.to_string());
                 breaches.push(breach);
             }
         }

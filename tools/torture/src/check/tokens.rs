@@ -1,6 +1,7 @@
 //! G3: tokens rise, never repeat, and fit in 53 bits.
 
-use super::{Breach, Guarantee, Hold, Queue};
+use super::breach::{Breach, Guarantee};
+use super::queue::{Hold, Queue};
 
 const TOKEN_LIMIT: u64 = 1 << 53;
 

@@ -14,7 +14,8 @@ use rustix::process::Signal;
 use tokio::time::{sleep, timeout};
 
 use super::process::{Process, Reports};
-use super::{Stage, Trouble, millis};
+use super::stage::{Stage, millis};
+use super::trouble::Trouble;
 use crate::journal::duration;
 use crate::worker::Orders;
 

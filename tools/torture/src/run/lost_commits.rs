@@ -6,7 +6,8 @@ use mylock_testkit::Server;
 use mylock_torture::history::{Fault, Micros, SECOND, now};
 use tokio::time::sleep;
 
-use super::{Stage, Trouble, millis};
+use super::stage::{Stage, millis};
+use super::trouble::Trouble;
 use crate::journal::duration;
 
 /// A crash loses nothing if the server has just flushed its log, which it does once a second.

@@ -9,13 +9,12 @@ use mylock_torture::history::{Event, Kind, Sighted, now};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
-use super::Stage;
 use super::process::Process;
+use super::stage::{Stage, WITNESS};
 use crate::held::Held;
 use crate::journal::{Journal, duration, exclusive};
 use crate::worker::{AUDIT, seat};
 
-pub(super) const WITNESS: &str = "witness";
 const LOOK_INTERVAL: Duration = Duration::from_millis(400);
 const PULSE_INTERVAL: Duration = Duration::from_millis(50);
 
