@@ -4,17 +4,18 @@ use std::fs;
 use std::path::Path;
 
 use mylock::{Client, ErrorKind};
-use mylock_testkit::{Port, Server, Store, Tls, all_servers, both_vendors};
+use mylock_testkit::{Direction, Port, Server, Store, Tls, all_servers, both_vendors};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
-use crate::support::{LONG_TTL, Site, assert_error, soon, with_ttl};
+use crate::support::{LONG_TTL, SHORT_TTL, Site, assert_error, soon, with_ttl};
 
 all_servers!(
     a_new_account_works_at_its_first_login_however_it_connects,
     a_password_with_any_character_works_when_it_is_percent_encoded,
     a_password_file_is_read_again_at_each_reconnect,
     both_schemes_work_and_a_dead_host_is_passed_over,
+    listing_on_a_silent_server_is_unavailable,
 );
 both_vendors!(certificates_are_verified_as_the_url_asks);
 
@@ -103,6 +104,14 @@ async fn both_schemes_work_and_a_dead_host_is_passed_over(store: Store) {
     assert_locks(&site.url().replace("mysql://", "mariadb://")).await;
     let dead = Port::reserve();
     assert_locks(&site.url_at(&[dead.number(), site.port()])).await;
+}
+
+async fn listing_on_a_silent_server_is_unavailable(store: Store) {
+    let site = Site::new(store).await;
+    let (client, proxy) = site.proxied(with_ttl(SHORT_TTL)).await;
+    proxy.blackhole(Direction::Both);
+    let listed = soon("it gives up", client.list("")).await;
+    assert_error(listed, ErrorKind::Unavailable, &[]);
 }
 
 /// Writes `ca.pem`, and a certificate and a key for `server` (as localhost) and `client`.

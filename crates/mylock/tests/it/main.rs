@@ -21,7 +21,6 @@ mod install;
 mod lifecycle;
 mod min_hold;
 mod model;
-mod network;
 mod owner;
 mod restart;
 mod restore;

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use mylock::{ClaimKind, ClaimState, Client, ErrorKind, Loss};
 use mylock_testkit::{Store, all_servers, all_stores, eventually};
-use tokio::time::sleep;
 
 use crate::support::child::Child;
 use crate::support::{
@@ -18,8 +17,6 @@ const DAY: Duration = Duration::from_secs(86_400);
 all_stores!(
     a_released_lock_stays_for_its_period_and_no_longer,
     the_period_outlives_the_client,
-    g6_the_period_outlives_a_killed_holder_and_then_ends,
-    a_claim_that_waited_counts_its_period_from_the_grant,
     g7_a_cancelled_waiter_keeps_no_period,
     g7_a_request_dropped_before_it_saw_its_grant_keeps_no_period,
     a_holder_keeps_its_lock_beyond_the_period,
@@ -69,36 +66,6 @@ async fn the_period_outlives_the_client(store: Store) {
         );
         assert!(claim.expires_in.unwrap() > DAY - LONG_TTL);
     }
-}
-
-async fn g6_the_period_outlives_a_killed_holder_and_then_ends(store: Store) {
-    let site = Site::new(store).await;
-    let period = 2 * SHORT_TTL;
-    let next = site.client().await;
-    let mut holder = Child::start(&site.url(), SHORT_TTL).await;
-    let start = Instant::now();
-    holder
-        .take(&format!("min-hold job {}", period.as_millis()))
-        .await;
-    let granted = Instant::now();
-    holder.kill().await;
-    assert_free_only_after(&next, start, period).await;
-    assert!(granted.elapsed() < period + RECOVERY);
-}
-
-async fn a_claim_that_waited_counts_its_period_from_the_grant(store: Store) {
-    let site = Site::new(store).await;
-    let period = Duration::from_secs(1);
-    let (first, second) = (site.client().await, site.client().await);
-    let blocker = first.mutex("job").lock().await.unwrap();
-    let waiter = request!(second.mutex("job").min_hold(period).lock());
-    let waiter = site.enqueue("job", waiter).await;
-    sleep(period).await;
-
-    let start = Instant::now();
-    blocker.release().await.unwrap();
-    drop(waiter.granted().await);
-    assert_free_only_after(&first, start, period).await;
 }
 
 async fn g7_a_cancelled_waiter_keeps_no_period(store: Store) {

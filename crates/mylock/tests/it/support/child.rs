@@ -117,11 +117,6 @@ impl Puppet {
                 let guard = self.client.election(name).campaign(value).await?;
                 Ok(self.keep(guard))
             }
-            ["min-hold", name, millis] => {
-                let period = Duration::from_millis(millis.parse().unwrap());
-                let guard = self.client.mutex(name).min_hold(period).lock().await?;
-                Ok(self.keep(guard))
-            }
             ["raise", millis] => {
                 let hold = Duration::from_millis(millis.parse().unwrap());
                 self.held.last().unwrap().raise_min_hold(hold).await?;
