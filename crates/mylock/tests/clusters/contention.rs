@@ -34,6 +34,6 @@ pub async fn take_turns(
 }
 
 /// Work that leaves a second holder the time to show.
-pub async fn linger(_: usize, _: &Guard) {
+pub async fn hold_briefly(_: usize, _: &Guard) {
     tokio::time::sleep(std::time::Duration::from_millis(10)).await;
 }

@@ -7,7 +7,7 @@ use mylock::{Client, ErrorKind, Guard};
 use mylock_testkit::{Cluster, ClusterBuilder, Store, Topology, on_stores};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlPool, Row};
 
-use crate::contention::{linger, take_turns};
+use crate::contention::{hold_briefly, take_turns};
 use crate::deployment::{
     DEFAULT_MAX_TTL, Deployment, assert_is_renewed, lock, release_in_outage, try_lock, try_lock_at,
 };
@@ -115,7 +115,7 @@ async fn galera_under_a_mysql_version_needs_no_explicit_locks(_: Store) {
         .fold(Cluster::builder(Topology::Galera), ClusterBuilder::option);
     let site = Deployment::install(builder.start().await, DEFAULT_MAX_TTL).await;
     let clients = join_all((0..3).map(|_| site.client())).await;
-    take_turns(&clients, "job", 3, linger).await;
+    take_turns(&clients, "job", 3, hold_briefly).await;
     drop(clients[0].multi(["a", "b"]).lock().await.unwrap());
     let begin = "SET autocommit = 0; CALL mylock_begin('order', 'me', 5); ROLLBACK";
     site.on(0).execute(&format!("{begin}; {begin}")).await;

@@ -8,7 +8,7 @@ use mylock_testkit::{
     Balance, HaProxy, Multiplexer, Server, Store, Topology, both_vendors, on_stores,
 };
 
-use crate::contention::{linger, take_turns};
+use crate::contention::{hold_briefly, take_turns};
 use crate::deployment::{Deployment, lock, release_in_outage};
 use crate::support::{Site, Waiter, request};
 
@@ -54,7 +54,7 @@ async fn g1_a_proxy_that_multiplexes_connections_changes_nothing(store: Store) {
     ))
     .await;
 
-    take_turns(&clients, "job", 5, linger).await;
+    take_turns(&clients, "job", 5, hold_briefly).await;
     assert!(site.tokens("job").await.is_empty());
 }
 
