@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use mylock::ClaimState;
-use mylock_testkit::Direction;
+use mylock_testkit::{Direction, PATIENCE, within};
 use tokio::time::timeout;
 
 use crate::adapter::Wait;
@@ -15,6 +15,7 @@ use crate::site::LONG_TTL;
 
 scenarios! {
     g7_a_timed_out_request_leaves_no_claim: EVERY_FACE,
+    g7_a_timed_wait_behind_the_clients_own_waiter_ends_as_busy: EVERY_FACE,
     g7_a_dropped_guard_passes_the_lock_on: EVERY_FACE,
     g7_a_cancelled_waiter_leaves_the_queue: CANCELLABLE,
     g7_a_request_cancelled_at_any_moment_leaves_no_claim: EVERY_FACE,
@@ -34,6 +35,24 @@ async fn g7_a_timed_out_request_leaves_no_claim(case: &Case) {
     let patient = case.enqueue_as(&second, &second.spec(), longest).await;
     held.release().await.unwrap();
     patient.granted().await;
+}
+
+/// A client may watch only its first waiter on a name, but owes an answer to those behind it too.
+async fn g7_a_timed_wait_behind_the_clients_own_waiter_ends_as_busy(case: &Case) {
+    let (holder, client) = case.pair().await;
+    let held = holder.lock().await;
+    let patient = case.enqueue(&client).await;
+    let tokens = case.tokens().await;
+    let started = Instant::now();
+    let timed = client.ask(Wait::For(MOMENT)).outcome();
+    let outcome = within(PATIENCE, "the timed wait ends", timed).await;
+    assert!(outcome.unwrap().is_none());
+    assert!(started.elapsed() >= MOMENT);
+    assert_eq!(case.until_queue_is(2).await, tokens);
+    assert!(patient.is_waiting());
+
+    held.release().await.unwrap();
+    assert_eq!(patient.granted().await.token(), tokens[1]);
 }
 
 async fn g7_a_dropped_guard_passes_the_lock_on(case: &Case) {
