@@ -20,7 +20,8 @@ all_servers!(
 );
 both_vendors!(
     a_crowd_on_a_stock_server_meets_no_row_deadlock,
-    a_server_must_take_the_largest_batch
+    a_server_must_take_the_largest_batch,
+    a_server_clock_set_back_to_before_its_start_still_serves
 );
 // MariaDB 10.11 shuts down when its clock passes 2038.
 on_stores!([mysql9, mysql80] a_server_in_the_year_2040_works);
@@ -162,6 +163,22 @@ async fn a_server_in_the_year_2040_works(store: Store) {
     server.set_clock_offset(seconds_until_2040() as f64);
     assert_eq!(server.number("SELECT YEAR(UTC_TIMESTAMP())").await, 2040);
     exercise(&site, SHORT_TTL).await;
+}
+
+async fn a_server_clock_set_back_to_before_its_start_still_serves(store: Store) {
+    let server = Server::builder(store).stepping_clock().start().await;
+    let site = Site::install(server.database().await).await;
+    let before = site.client().await.mutex("a").lock().await.unwrap();
+    let started = server.number("SELECT UNIX_TIMESTAMP()").await;
+    server.set_clock_offset(-3600.0);
+    assert!(server.number("SELECT UNIX_TIMESTAMP()").await < started - 3000);
+
+    let client = site.client().await;
+    assert!(client.mutex("a").try_lock().await.unwrap().is_none());
+    let token = before.token();
+    before.release().await.unwrap();
+    let after = soon("it is granted", client.mutex("a").lock()).await;
+    assert!(after.unwrap().token() > token);
 }
 
 async fn a_machine_in_the_year_2040_works(store: Store) {

@@ -22,6 +22,7 @@ mod lifecycle;
 mod min_hold;
 mod model;
 mod owner;
+mod protocol;
 mod restart;
 mod restore;
 mod rows;

@@ -50,8 +50,8 @@ BEGIN
       IF v_token IS NOT NULL THEN
         CALL mylock_internal_add_report(p_lease, v_claim, v_name, v_token, TRUE, p_lowest, p_barrier, io_rows);
       END IF;
-    ELSEIF v_try AND v_limit = v_busy_limit AND v_name = v_busy_name AND v_claim % 1024 = 0 THEN
-      SET v_row = JSON_ARRAY(v_claim, 'busy'), v_refused = v_claim DIV 1024;
+    ELSEIF v_try AND v_limit = v_busy_limit AND v_name = v_busy_name AND v_claim DIV 1024 <> v_request THEN
+      SET v_row = JSON_ARRAY(v_claim, 'busy'), v_request = v_claim DIV 1024, v_refused = v_request;
     ELSEIF NOT v_claim DIV 1024 <=> v_refused THEN
       IF v_try AND NOT v_claim DIV 1024 <=> v_request THEN
         SET v_request = v_claim DIV 1024, v_rows_before = COALESCE(LENGTH(io_rows), 0);
@@ -65,8 +65,9 @@ BEGIN
       IF v_token IS NULL THEN
         -- The names of one try are taken together or not at all.
         ROLLBACK TO SAVEPOINT mylock_request;
-        SET io_rows = NULLIF(LEFT(io_rows, v_rows_before), ''), v_refused = v_request, v_busy_limit = v_limit,
-          v_busy_name = IF(p_barrier IS NULL AND v_claim % 1024 = 0, v_name, NULL);
+        -- The name is busy for later tries too, unless the request may have been in its own way.
+        SET v_busy_name = IF(p_barrier IS NULL AND COALESCE(LENGTH(io_rows), 0) = v_rows_before, v_name, NULL),
+          io_rows = NULLIF(LEFT(io_rows, v_rows_before), ''), v_refused = v_request, v_busy_limit = v_limit;
       END IF;
     END IF;
     SET io_rows = NULLIF(CONCAT_WS(',', io_rows, v_row), '');

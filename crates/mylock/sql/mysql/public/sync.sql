@@ -50,7 +50,7 @@ BEGIN
       IF NOT (COALESCE(v_left, v_joined, IF(seq IS NULL, v_watched, NULL)) IS NOT NULL
         AND CAST(watch AS BINARY) <=> CONCAT('[{"id":', v_watched, ',"name":"', LOWER(HEX(v_watched_name)), '","token":', v_watched_token, '}]')
         AND CAST(COALESCE(ops, '{}') AS BINARY) = CONCAT('{', CONCAT_WS(',',
-          CONCAT('"leave":[{"id":', v_left, ',"name":"', LOWER(HEX(v_left_name)), '","token":', v_left_token, '}]'),
+          CONCAT('"leave":[{"id":', v_left, ',"name":"', LOWER(HEX(CONVERT(v_left_name USING utf8mb4))), '","token":', v_left_token, '}]'),
           CONCAT('"join":[{"id":', v_joined, ',"name":"', LOWER(HEX(CONVERT(v_name USING utf8mb4))), CONCAT_WS('', '"',
             CONCAT(',"limit":', IF(v_limit = -1 OR v_limit BETWEEN 1 AND 4294967295, v_limit, NULL)), IF(v_try, ',"try":true', NULL),
             CONCAT(',"owner":"', IF(UNHEX(REPLACE(v_owner, '.', '')) <> '', v_owner, NULL), '"')), '}]')), '}')

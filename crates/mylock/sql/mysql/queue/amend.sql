@@ -35,7 +35,9 @@ BEGIN
 
   CASE
     WHEN v_lease IS NULL THEN BEGIN END;
-    WHEN p_action = 'abandon' AND v_claim = p_number AND (v_lease = p_lease OR v_kind IN ('detached', 'min-hold')) THEN
+    WHEN p_action = 'abandon' AND v_claim = p_number
+      AND (v_lease = p_lease OR v_kind IN ('detached', 'min-hold') AND v_lease % 65536 = p_lease % 65536)
+    THEN
       UPDATE mylock_claim SET keep_until = 0 WHERE name = p_name AND ticket = p_token;
       CALL mylock_internal_leave(v_lease, p_name, p_token, o_done);
       IF v_kind <> 'lease' THEN

@@ -11,8 +11,11 @@ BEGIN
     SET v_installation = JSON_UNQUOTE(JSON_EXTRACT(p_seen, '$.installation')),
       v_name = JSON_UNQUOTE(JSON_EXTRACT(p_seen, '$.name')), v_text = JSON_UNQUOTE(JSON_EXTRACT(p_seen, '$.token'));
   END IF;
-  IF v_installation IS NULL OR JSON_LENGTH(p_seen) <> IF(CONCAT(v_name, v_text) IS NULL, 1, 3)
-    OR CONVERT(CONCAT(v_text, '/', v_name) USING ascii) NOT REGEXP '^[0-9]{1,16}/([0-9a-fA-F]{2})+$'
+  -- The colons count the keys, a repeated one too.
+  IF v_installation IS NULL OR LENGTH(p_seen) - LENGTH(REPLACE(p_seen, ':', '')) <> IF(CONCAT(v_name, v_text) IS NULL, 1, 3)
+    OR p_seen REGEXP '"(installation|name)"\\s*+:\\s*+[^"]|"token"\\s*+:\\s*+[^1-9]'
+    OR CONVERT(CONCAT(v_text, '/', v_name) USING ascii) NOT REGEXP '^[0-9]{1,16}/([0-9a-fA-F]{2}){1,512}$'
+    OR NOT CAST(CONVERT(UNHEX(v_name) USING utf8mb4) AS BINARY) <=> UNHEX(v_name)
   THEN
     CALL mylock_internal_fail(64, 'seen must be JSON with an installation, and the last token with its name in hex if there is one');
   END IF;

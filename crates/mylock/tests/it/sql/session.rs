@@ -1,10 +1,11 @@
 //! SQL callers: a connection that keeps its state, and the vendor's command-line client.
 
+use std::collections::BTreeMap;
 use std::process::{Output, Stdio};
 
 use mylock_testkit::{Database, Endpoint};
-use sqlx::mysql::MySqlDatabaseError;
-use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
+use sqlx::mysql::{MySqlDatabaseError, MySqlRow};
+use sqlx::{AssertSqlSafe, Column, Connection, Executor, MySqlConnection, Row};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
@@ -48,6 +49,21 @@ impl Session {
     pub async fn run(&mut self, sql: &str) -> Vec<Option<String>> {
         let outcome = self.try_run(sql).await;
         outcome.unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    /// Each row's values by their columns' names, without those that are NULL.
+    pub async fn records(&mut self, sql: &str) -> Vec<BTreeMap<String, String>> {
+        let statements = sqlx::raw_sql(AssertSqlSafe(sql.to_owned()));
+        let rows = soon(sql, self.0.fetch_all(statements)).await;
+        let rows = rows.unwrap_or_else(|error| panic!("{sql}: {error}"));
+        let record = |row: &MySqlRow| {
+            let values = row.columns().iter().filter_map(|column| {
+                let value: Option<String> = row.try_get_unchecked(column.ordinal()).unwrap();
+                Some((column.name().to_owned(), value?))
+            });
+            values.collect()
+        };
+        rows.iter().map(record).collect()
     }
 
     /// The number in the only row that the statements return.
