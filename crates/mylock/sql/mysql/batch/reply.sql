@@ -1,4 +1,4 @@
--- Sends a reply: the lease's row unless p_state is NULL, those of mylock_internal_join_all, and then
+-- Sends a reply: the lease's row, those of mylock_internal_join_all, and then
 -- p_rows. Each of those is [claim, state, token, ahead, place, room], without the nulls at its end.
 CREATE PROCEDURE mylock_internal_reply(
   p_state VARCHAR(9) CHARACTER SET ascii, p_trust BIGINT, p_placed JSON, p_base BIGINT, p_ahead BIGINT, p_alone BLOB,
@@ -6,7 +6,6 @@ CREATE PROCEDURE mylock_internal_reply(
 SQL SECURITY INVOKER
 BEGIN
   SELECT 0 AS id, 0 AS part, p_state AS state, NULL AS token, p_trust AS ms, NULL AS ahead, NULL AS place, NULL AS room
-  FROM DUAL WHERE p_state IS NOT NULL
   UNION ALL
   SELECT j.id, COALESCE(j.part, 0), IF(FIND_IN_SET(j.n, p_alone), _ascii'held', _ascii'waiting'), p_base + j.n, 0, p_ahead, NULL, NULL
   FROM JSON_TABLE(p_placed, '$[*]' COLUMNS (n FOR ORDINALITY, id BIGINT PATH '$.id', part INT PATH '$.part')) AS j

@@ -69,7 +69,8 @@ BEGIN
     IF p_watch IS NOT NULL THEN CALL mylock_internal_apply(p_lease, 'watch', p_watch, v_repeat, v_lowest, v_barrier, v_rows); END IF;
     -- A large batch is short of time, and its claims are seldom waited for.
     IF LENGTH(@mylock_wake_locks) > 1 OR JSON_LENGTH(v_joins) <= 16 OR LENGTH(v_rows) < 1000 THEN
-      CALL mylock_internal_wake_locks(p_lease, v_leaves, IF(JSON_LENGTH(v_joins) <= 16, v_joins, NULL), IF(LENGTH(v_rows) < 1000, v_rows, NULL));
+      CALL mylock_internal_wake_locks(p_lease, IF(LENGTH(@mylock_wake_locks) > 1, v_leaves, NULL),
+        IF(JSON_LENGTH(v_joins) <= 16 AND v_alone IS NOT NULL, v_joins, NULL), IF(LENGTH(v_rows) < 1000, v_rows, NULL));
     END IF;
     IF v_barrier IS NOT NULL AND v_renew THEN
       -- A dump that is loaded only in part can take claims away and leave their lease (G2).

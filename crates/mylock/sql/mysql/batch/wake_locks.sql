@@ -4,11 +4,12 @@ SQL SECURITY INVOKER
 BEGIN
   DECLARE v_take, v_release VARCHAR(64) CHARACTER SET ascii;
   DECLARE v_changes CURSOR FOR
-    SELECT IF(j.token IS NULL, j.wake_lock, NULL), IF(j.token IS NULL, NULL, j.wake_lock) FROM (
-      SELECT CONCAT(p_lease, ':', id * 1024 + COALESCE(part, 0)) AS wake_lock, token
-      FROM JSON_TABLE(JSON_MERGE_PRESERVE(COALESCE(p_leaves, '[]'), COALESCE(p_placed, '[]')), '$[*]' COLUMNS (
-        id BIGINT PATH '$.id', part INT PATH '$.part', token BIGINT PATH '$.token')) AS op) AS j
-    WHERE j.token IS NULL OR LOCATE(CONCAT(j.wake_lock, ','), @mylock_wake_locks)
+    SELECT NULL, CONCAT(p_lease, ':', id * 1024 + COALESCE(part, 0))
+    FROM JSON_TABLE(p_leaves, '$[*]' COLUMNS (id BIGINT PATH '$.id', part INT PATH '$.part')) AS gone
+    WHERE LOCATE(CONCAT(':', id * 1024 + COALESCE(part, 0), ','), @mylock_wake_locks)
+    UNION ALL
+    SELECT CONCAT(p_lease, ':', id * 1024 + COALESCE(part, 0)), NULL
+    FROM JSON_TABLE(p_placed, '$[*]' COLUMNS (id BIGINT PATH '$.id', part INT PATH '$.part')) AS placed
     UNION ALL
     SELECT CONCAT(p_lease, ':', claim), NULL
     FROM JSON_TABLE(CONCAT_WS('', '[', p_rows, ']'), '$[*]' COLUMNS (claim BIGINT PATH '$[0]', token BIGINT PATH '$[2]')) AS r

@@ -4,10 +4,10 @@ CREATE PROCEDURE mylock_wait(name LONGBLOB, token BIGINT, seconds DOUBLE)
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_name VARBINARY(512);
-  DECLARE v_lowest, v_barrier, v_from, v_lease, v_claim, v_limit, v_ahead, v_began BIGINT;
+  DECLARE v_lowest, v_barrier, v_from, v_lease, v_claim, v_limit, v_ahead, v_began, v_place, v_room BIGINT;
   DECLARE v_wake_lock VARCHAR(64) CHARACTER SET ascii;
   DECLARE v_session VARCHAR(200) CHARACTER SET utf8mb4;
-  DECLARE v_woken BOOLEAN;
+  DECLARE v_woken, v_granted BOOLEAN;
   DECLARE v_rows LONGTEXT CHARACTER SET ascii;
   IF NOT @@session.autocommit THEN CALL mylock_internal_refuse_savepoint(); END IF;
   IF NOT COALESCE(LENGTH(name) BETWEEN 1 AND 512 AND token > 0 AND seconds BETWEEN 1 AND 60, FALSE) THEN
@@ -18,10 +18,14 @@ BEGIN
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
       ROLLBACK AND NO CHAIN NO RELEASE;
-      CALL mylock_internal_adapt_session(v_session);
+      IF v_session IS NOT NULL THEN CALL mylock_internal_adapt_session(v_session); END IF;
       RESIGNAL;
     END;
-    CALL mylock_internal_adapt_session(v_session);
+    IF @@session.innodb_lock_wait_timeout + @@session.lock_wait_timeout > 2 OR NOT @@session.sql_big_selects
+      OR @@session.group_concat_max_len < 1073741824
+    THEN
+      CALL mylock_internal_adapt_session(v_session);
+    END IF;
     CALL mylock_internal_start(TRUE, v_lowest, v_barrier);
     SET v_name = name, v_began = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
     SELECT c.lease_id, c.claim_id, c.max_holders, IF(k.name = v_name AND k.empty_to >= v_lowest, k.empty_to, 0)
@@ -52,10 +56,12 @@ BEGIN
       CALL mylock_internal_start(TRUE, v_lowest, v_barrier);
     END IF;
     IF v_claim > 0 THEN
-      CALL mylock_internal_add_report(v_lease, v_claim, v_name, token, FALSE, v_lowest, v_barrier, v_rows);
+      CALL mylock_internal_report(v_lease, v_claim, v_name, token, FALSE, v_lowest, v_barrier, v_granted, v_place, v_room, v_rows);
     END IF;
     COMMIT AND NO CHAIN NO RELEASE;
   END;
-  CALL mylock_internal_adapt_session(v_session);
-  CALL mylock_internal_reply(NULL, NULL, NULL, NULL, NULL, NULL, IF(LOCATE('broken', v_rows), NULL, v_rows));
+  IF v_session IS NOT NULL THEN CALL mylock_internal_adapt_session(v_session); END IF;
+  SELECT v_claim DIV 1024 AS id, v_claim % 1024 AS part, IF(v_granted, 'held', IF(v_barrier IS NULL, 'waiting', 'paused')) AS state,
+    token, IF(v_barrier IS NULL, LEAST(400, 40 * ((v_place - 1) DIV v_room)), 400) AS ms, NULL AS ahead, v_place AS place, v_room AS room
+  FROM DUAL WHERE v_granted IS NOT NULL;
 END

@@ -62,7 +62,7 @@ BEGIN
           expires_at = IF(kind = 'lease', expires_at, LEAST(expires_at, v_expires_at))
         WHERE id = v_lease;
         IF v_barrier IS NULL OR p_action = 'break now' THEN
-          CALL mylock_internal_clear(p_name, p_token - 1, p_token + 1, TRUE, v_unused);
+          CALL mylock_internal_clear(p_name, p_token - 1, p_token + 1, TRUE);
         END IF;
         SET o_done = TRUE;
       END IF;

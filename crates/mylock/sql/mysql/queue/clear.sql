@@ -2,9 +2,7 @@
 CREATE PROCEDURE mylock_internal_clear(
   p_name VARBINARY(512), p_after BIGINT, p_before BIGINT,
   -- Whether to wait for a lease that someone else has locked. A try does, since it gets no second look.
-  p_patient BOOLEAN,
-  -- Whether it is worth looking again.
-  OUT o_changed BOOLEAN)
+  p_patient BOOLEAN)
 SQL SECURITY INVOKER
 body: BEGIN
   DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
@@ -20,10 +18,10 @@ body: BEGIN
       AND (b.deadline <= v_now OR (l.expires_at <= v_now AND c.keep_until <= v_now));
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
   -- Usually nothing is due. A cursor would cost more, and ends in a handler, where MySQL can forget a KILL QUERY.
-  SELECT COALESCE(MAX(GREATEST(l.expires_at, c.keep_until) <= v_now OR l.breaks > 0), TRUE) INTO o_changed
+  SELECT MAX(GREATEST(l.expires_at, c.keep_until) <= v_now OR l.breaks > 0) INTO v_broken
   FROM mylock_claim AS c FORCE INDEX (PRIMARY) STRAIGHT_JOIN mylock_lease AS l FORCE INDEX (PRIMARY) ON l.id = c.lease_id
   WHERE c.name = p_name AND c.ticket > p_after AND c.ticket < p_before;
-  IF NOT o_changed THEN LEAVE body; END IF;
+  IF v_broken IS NOT TRUE THEN LEAVE body; END IF;
   OPEN v_due;
   due: LOOP
     SET v_token = NULL, v_lease = NULL;

@@ -19,13 +19,13 @@ body: BEGIN
   END IF;
   SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), o_token = GREATEST(o_ahead + 1, v_now, p_lowest + 1);
 
-  IF p_try OR NOT p_covered THEN
-    SELECT COALESCE(MIN(ticket), o_token) INTO v_first FROM mylock_claim FORCE INDEX (PRIMARY) WHERE name = p_name AND ticket > v_from;
-    SET o_granted = v_first = o_token AND p_barrier IS NULL;
+  -- A queue whose last claim was alone is usually empty.
+  IF (p_try OR NOT p_covered) AND v_from IN (0, o_ahead - 1) AND p_barrier IS NULL THEN
+    SELECT MIN(ticket) IS NULL, o_token INTO o_granted, v_first FROM mylock_claim FORCE INDEX (PRIMARY) WHERE name = p_name AND ticket > v_from;
   END IF;
-  IF NOT o_granted THEN
+  IF (p_try OR NOT p_covered) AND o_granted IS NOT TRUE THEN
     IF p_try AND p_barrier IS NULL THEN
-      CALL mylock_internal_clear(p_name, v_from, o_token, TRUE, o_granted);
+      CALL mylock_internal_clear(p_name, v_from, o_token, TRUE);
     END IF;
     CALL mylock_internal_look(p_name, v_from, o_token, p_limit, p_barrier, o_granted, o_place, o_room, v_first, v_unused, v_unused);
     IF p_try AND NOT o_granted THEN

@@ -12,15 +12,18 @@ CREATE PROCEDURE mylock_internal_report(
 SQL SECURITY INVOKER
 body: BEGIN
   DECLARE v_from, v_first, v_lease, v_claim, v_last BIGINT;
-  DECLARE v_changed BOOLEAN;
-  SELECT COALESCE(MAX(empty_to), 0) INTO v_from FROM mylock_counter
-  WHERE slot = CRC32(p_name) % 16384 AND name = p_name AND empty_to >= p_lowest;
-  CALL mylock_internal_look(p_name, v_from, p_token, NULL, p_barrier, o_granted, o_place, o_room, v_first, v_lease, v_claim);
-  IF NOT o_granted AND p_barrier IS NULL THEN
-    CALL mylock_internal_clear(p_name, v_from, p_token, FALSE, v_changed);
-    IF v_changed THEN
-      CALL mylock_internal_look(p_name, v_from, p_token, NULL, NULL, o_granted, o_place, o_room, v_first, v_lease, v_claim);
+  DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
+  -- The head of the queue is granted, and is usually the claim that is asked about.
+  SELECT k.empty_to * (k.name = p_name AND k.empty_to >= p_lowest), c.ticket, c.lease_id, c.claim_id, 1, c.max_holders, TRUE
+  INTO v_from, v_first, v_lease, v_claim, o_place, o_room, o_granted
+  FROM mylock_counter AS k, mylock_claim AS c FORCE INDEX (PRIMARY)
+  WHERE k.slot = CRC32(p_name) % 16384 AND c.name = p_name AND c.ticket > k.empty_to * (k.name = p_name AND k.empty_to >= p_lowest)
+  ORDER BY c.ticket LIMIT 1;
+  IF (v_first = p_token AND o_room = 1 AND p_barrier IS NULL) IS NOT TRUE THEN
+    IF p_barrier IS NULL AND v_first < p_token THEN
+      CALL mylock_internal_clear(p_name, v_first - 1, p_token, FALSE);
     END IF;
+    CALL mylock_internal_look(p_name, COALESCE(v_first - 1, 0), p_token, NULL, p_barrier, o_granted, o_place, o_room, v_first, v_lease, v_claim);
   END IF;
   IF NOT (v_lease <=> p_lease AND v_claim <=> p_claim) THEN
     SET o_granted = NULL;
@@ -37,7 +40,7 @@ body: BEGIN
 
   IF o_place < o_room THEN
     SET v_last = p_token;
-    CALL mylock_internal_last_granted(p_name, v_from, p_barrier, v_last);
+    CALL mylock_internal_last_granted(p_name, v_first - 1, p_barrier, v_last);
     SELECT GROUP_CONCAT('[', claim_id, ',"held",', ticket, ']') INTO o_rows
     FROM mylock_claim FORCE INDEX (PRIMARY)
     WHERE name = p_name AND ticket > p_token AND ticket <= v_last AND lease_id = p_lease;

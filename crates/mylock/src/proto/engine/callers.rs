@@ -12,6 +12,8 @@ use crate::proto::{Event, Keep, PATIENCE, Request, RequestId, Step, Time, Wait};
 const LAST_WORD: Duration = Duration::from_secs(2);
 /// A dropped transaction is rolled back in the background. One that takes longer counts as open.
 const TIME_TO_END: Duration = Duration::from_millis(1500);
+/// For how long a run of hand-offs can put off the next call, so that its leaves share a commit.
+const HAND_OFFS_PER_CALL: Duration = Duration::from_millis(2);
 
 impl Engine {
     pub fn request(&mut self, id: RequestId, request: Request, wait: Wait, now: Time) {
@@ -44,10 +46,16 @@ impl Engine {
         if awaited {
             self.requests.set_timer(id, Some(now + PATIENCE));
         }
+        let held_back = self
+            .calls
+            .held_back
+            .take()
+            .unwrap_or(now + HAND_OFFS_PER_CALL);
         if hands_off && let Some(lease) = &mut self.lease {
             for target in self.requests.claims(id).to_vec() {
                 if let Some(next) = lease.queues.next_waiter(&target) {
                     lease.grant(&mut self.requests, &target.name, next);
+                    self.calls.held_back = (!awaited).then_some(held_back);
                 }
             }
             self.deliver(now);
@@ -59,6 +67,7 @@ impl Engine {
         if let Some(entry) = self.requests.get(id) {
             entry.may_stay = true;
         }
+        self.calls.held_back = None;
         self.requests.steps.push((id, Step::Settled, Time::MAX));
         self.finish_steps(now);
     }

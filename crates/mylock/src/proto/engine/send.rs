@@ -31,6 +31,7 @@ impl Engine {
         if self.next_call_at()? > now {
             return None;
         }
+        self.calls.held_back = None;
         let is_works_turn = self.calls.last_was_aside && self.work_at().is_some_and(|at| at <= now);
         let aside = self.aside(now).filter(|_| !is_works_turn);
         (self.calls.last_was_aside, self.calls.sent_at) = (aside.is_some(), now);
@@ -70,6 +71,7 @@ impl Engine {
     fn next_call_at(&self) -> Option<Time> {
         let closing = self.closing.next().map(|(at, _)| at);
         let at = closing.into_iter().chain(self.work_at()).min()?;
+        let at = at.max(self.calls.held_back.unwrap_or_default());
         Some(at.max(self.calls.retry_at)).filter(|_| self.calls.in_flight.is_none())
     }
 

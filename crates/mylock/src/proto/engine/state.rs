@@ -37,6 +37,8 @@ pub(super) struct Calls {
     pub failures: u32,
     pub last_error: Option<Error>,
     pub retry_at: Time,
+    /// During a run of hand-offs, no call is made before this.
+    pub held_back: Option<Time>,
 }
 
 impl Engine {
