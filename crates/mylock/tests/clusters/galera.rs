@@ -54,7 +54,7 @@ async fn clients_move_together_and_stay_when_the_first_host_is_back(_: Store) {
             proxies[*node]
                 .take_requests()
                 .iter()
-                .any(|request| BATCH(&request.sql))
+                .any(|request| request.sql.contains(BATCH))
         };
         (0..3_usize).filter(wrote).collect::<Vec<_>>()
     };
