@@ -199,7 +199,7 @@ mod tests {
         let sources: String = procedures().map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (3, "mylock fbccee9a"),
+            (3, "mylock 51b7d7d3"),
             "if this revision has been released, raise REVISION; then update this test"
         );
     }
