@@ -147,8 +147,15 @@ async fn send(link: &Link, call: Call) -> Result<Reply> {
         event!(DEBUG, seq, leaves, joins, watches, "calling");
         measure(move || metrics::histogram!("mylock_batch_size").record(size as f64));
     }
-    link.attempt(async |store| link.call(store, &call).await)
-        .await
+    let timeouts = link.timeouts.get();
+    let reply = link
+        .attempt(async |store| link.call(store, &call).await)
+        .await;
+    // A batch that is too slow for its deadline needs a longer one, however quick the renewals between.
+    if matches!(&call, Call::Sync(batch) if batch.bare) {
+        link.timeouts.update(|it| it.max(timeouts));
+    }
+    reply
 }
 
 impl<'a> State<'a> {

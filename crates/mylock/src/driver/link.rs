@@ -54,7 +54,7 @@ pub(crate) struct Link {
     pub(super) turn: Mutex<()>,
     /// Which of the URL's hosts was last connected to.
     pub(super) host: Cell<usize>,
-    timeouts: Cell<u32>,
+    pub(super) timeouts: Cell<u32>,
     /// How long the main connection took to open.
     pub(super) login_time: Cell<Duration>,
     /// Whether the last connection was given up, so that the next is no news.

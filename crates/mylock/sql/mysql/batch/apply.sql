@@ -43,13 +43,6 @@ BEGIN
       CALL mylock_internal_amend('abandon', v_name, v_token, NULL, v_claim, p_lease, v_done);
     ELSEIF p_op <> 'join' THEN
       CALL mylock_internal_keep(p_lease, v_claim, v_name, v_token, p_op = 'detach', v_time, p_repeat, p_barrier, v_row);
-    ELSEIF p_repeat THEN
-      -- Why a try left no row is not known any more, so that is never "busy" (G8).
-      SELECT MAX(ticket), IF(COUNT(*), NULL, JSON_ARRAY(v_claim, 'again')) INTO v_token, v_row
-      FROM mylock_claim FORCE INDEX (PRIMARY) WHERE name = v_name AND lease_id = p_lease AND claim_id = v_claim;
-      IF v_token IS NOT NULL THEN
-        CALL mylock_internal_add_report(p_lease, v_claim, v_name, v_token, TRUE, p_lowest, p_barrier, io_rows);
-      END IF;
     ELSEIF v_try AND v_limit = v_busy_limit AND v_name = v_busy_name AND v_claim DIV 1024 <> v_request THEN
       SET v_row = JSON_ARRAY(v_claim, 'busy'), v_request = v_claim DIV 1024, v_refused = v_request;
     ELSEIF NOT v_claim DIV 1024 <=> v_refused THEN

@@ -12,5 +12,10 @@ BEGIN
     DELETE c FROM JSON_TABLE(p_leaves, '$[*]' COLUMNS (
       name VARCHAR(1024) CHARACTER SET ascii PATH '$.name', token BIGINT PATH '$.token')) AS j
     STRAIGHT_JOIN mylock_claim AS c FORCE INDEX (PRIMARY) ON c.name = UNHEX(j.name) AND c.ticket = j.token;
+  ELSE
+    -- In a repeat, all have gone already.
+    SELECT COUNT(*) = 0 INTO o_done FROM JSON_TABLE(p_leaves, '$[*]' COLUMNS (
+      name VARCHAR(1024) CHARACTER SET ascii PATH '$.name', token BIGINT PATH '$.token')) AS j
+    STRAIGHT_JOIN mylock_claim AS c FORCE INDEX (PRIMARY) ON c.name = UNHEX(j.name) AND c.ticket = j.token;
   END IF;
 END

@@ -11,7 +11,7 @@ BEGIN
   FROM JSON_TABLE(p_placed, '$[*]' COLUMNS (n FOR ORDINALITY, id BIGINT PATH '$.id', part INT PATH '$.part')) AS j
   UNION ALL
   SELECT j.claim DIV 1024, j.claim % 1024, COALESCE(j.state, _ascii'present'), j.token,
-    IF(j.state IN ('pinned', 'again'), 50, LEAST(400, IF(j.state = 'paused', 400, 40 * ((j.place - 1) DIV j.room)))),
+    IF(j.state IN ('pinned', 'again'), 50, LEAST(400, IF(j.state = 'paused', 400, COALESCE(40 * ((j.place - 1) DIV j.room), 0)))),
     j.ahead, j.place, j.room
   FROM JSON_TABLE(CONCAT_WS('', '[', p_rows, ']'), '$[*]' COLUMNS (
     claim BIGINT PATH '$[0]', state VARCHAR(9) CHARACTER SET ascii PATH '$[1]', token BIGINT PATH '$[2]',

@@ -61,7 +61,11 @@ BEGIN
       END;
     END IF;
     IF v_joins IS NOT NULL AND v_base IS NULL THEN
-      CALL mylock_internal_apply(p_lease, 'join', v_joins, v_repeat OR p_blocked, v_lowest, v_barrier, v_rows);
+      IF v_repeat OR p_blocked THEN
+        CALL mylock_internal_find_joins(p_lease, v_joins, v_lowest, v_barrier, v_rows);
+      ELSE
+        CALL mylock_internal_apply(p_lease, 'join', v_joins, FALSE, v_lowest, v_barrier, v_rows);
+      END IF;
       SET v_joins = NULL;
     END IF;
   END IF;

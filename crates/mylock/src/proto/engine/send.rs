@@ -14,6 +14,8 @@ use crate::proto::{LeaseId, Name, Time};
 // A batch is bounded so that a backlog cannot keep a renewal waiting. One request is never split.
 const MOST_CHANGES: usize = 256;
 const MOST_WATCHES: usize = 512;
+/// A watch without a place costs the server about this many times one with.
+const FULL_WATCH: usize = 8;
 /// A holder must soon notice that its connection has gone, to be the first on a server that comes back.
 const PING_EVERY: Duration = Duration::from_millis(250);
 
@@ -128,10 +130,12 @@ impl Engine {
                 lease.queues.poll_by(name, Time::ZERO);
             }
         }
-        while batch.watches.len() < MOST_WATCHES
+        let mut cost = 0;
+        while cost < MOST_WATCHES
             && let Some((first, place, overdue)) = lease.queues.take_poll(now)
         {
             verdicts.extend(overdue);
+            cost += place.map_or(FULL_WATCH, |_| 1);
             batch.watches.push((first, place));
         }
 

@@ -40,7 +40,7 @@ const INTERNAL: [&[Procedure]; 4] = [
         "new_lease" "look" "last_granted" "leave" "end_lease" "clear" "join" "report" "keep" "sweep" "tidy"
         "amend" "command" "list" "find_uncommitted" "fence" "take_step" "take"),
     procedures!("mylock_internal_", "batch":
-        "check_list" "check_call" "tell_breaks" "add_report" "apply" "leave_all" "join_all" "wake_lock"
+        "check_list" "check_call" "tell_breaks" "add_report" "apply" "leave_all" "join_all" "find_joins" "wake_lock"
         "wake_locks" "reply" "sync_all"),
 ];
 pub(super) const PUBLIC: &[Procedure] = procedures!("mylock_", "public":
@@ -199,7 +199,7 @@ mod tests {
         let sources: String = procedures().map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (3, "mylock 51b7d7d3"),
+            (3, "mylock 67d37336"),
             "if this revision has been released, raise REVISION; then update this test"
         );
     }
