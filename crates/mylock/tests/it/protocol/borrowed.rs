@@ -112,7 +112,7 @@ async fn a_sessions_settings_make_no_difference_and_are_kept(store: Store) {
             hex::encode("é锁"),
             joined.token(2)
         );
-        assert_eq!(lease.sql.run(&wait).await.len(), 30, "{settings}");
+        assert_eq!(lease.sql.run(&wait).await.len(), 1, "{settings}");
         assert_kept(&mut lease.sql).await;
         assert_eq!(queue(&mut lease.sql, "é锁").await.len(), 30, "{settings}");
         assert_kept(&mut lease.sql).await;
