@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::definitions::{self, COMPAT, COMPAT_COMMENT, PUBLIC, Procedure, VIEW_NAME};
+use super::definitions::{self, COMPAT_COMMENT, Procedure, VIEW_NAME};
 use super::sql;
 use crate::error::Result;
 use crate::store::mysql::Session;
@@ -81,9 +81,9 @@ impl Catalog {
         self.procedures.keys().map(String::as_str)
     }
 
-    /// The [`COMPAT`] procedures that are there, and are mylock's or someone else's.
+    /// The `compat` procedures that are there, and are mylock's or someone else's.
     pub fn compat(&self, ours: bool) -> impl Iterator<Item = &'static Procedure> {
-        COMPAT.iter().filter(move |it| {
+        definitions::compat().filter(move |it| {
             let stored = self.procedures.get(it.name);
             stored.is_some_and(|stored| (stored.comment == COMPAT_COMMENT) == ours)
         })
@@ -119,7 +119,10 @@ impl Catalog {
             State::Same => {}
         };
         let compat = self.compat(true);
-        for procedure in PUBLIC.iter().chain(compat).chain(definitions::internal()) {
+        for procedure in definitions::public()
+            .chain(compat)
+            .chain(definitions::internal())
+        {
             note(procedure.name, self.procedure(procedure));
         }
         note(VIEW_NAME, self.view());

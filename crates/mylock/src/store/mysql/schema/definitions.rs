@@ -1,7 +1,7 @@
 //! The objects that this version installs, read from their SQL files.
 
-/// Raise this in each release that changes any of them.
-pub(crate) const REVISION: i64 = 3;
+// `REVISION` and `PROCEDURES`, from sql/mysql/manifest.txt.
+include!(concat!(env!("OUT_DIR"), "/manifest.rs"));
 
 pub(super) const SESSION: &str = include_str!("../../../../sql/mysql/session.sql");
 pub(super) const TABLES: &str = include_str!("../../../../sql/mysql/tables.sql");
@@ -16,51 +16,35 @@ pub(super) struct Procedure {
     source: &'static str,
 }
 
-macro_rules! procedures {
-    ($prefix:literal, $folder:literal: $($name:literal)*) => {
-        &[$(Procedure {
-            name: concat!($prefix, $name),
-            source: include_str!(concat!("../../../../sql/mysql/", $folder, "/", $name, ".sql")),
-        }),*]
-    };
-}
-
 /// Those of this release's internal procedures, and of the first's.
 pub(super) const INTERNAL_PREFIXES: [&str; 2] = ["mylock_internal_", "mylock_v1_"];
-/// Each comes after those that it calls, so that clients can run at any step of an upgrade. One
-/// whose arguments change needs a new name.
-const INTERNAL: [&[Procedure]; 4] = [
-    procedures!("mylock_internal_", "caller":
-        "fail" "check_text" "check_claim" "check_request" "refuse_savepoint" "enter" "adapt_session"
-        "has_worked" "forbid_writes"),
-    procedures!("mylock_internal_", "server":
-        "describe_server" "creation_times" "refuse_replica" "start_pause" "record" "examine" "start"
-        "start_writing" "compare_seen" "describe" "configure"),
-    procedures!("mylock_internal_", "queue":
-        "new_lease" "look" "last_granted" "leave" "end_lease" "clear" "join" "report" "keep" "sweep" "tidy"
-        "amend" "command" "list" "find_uncommitted" "fence" "take_step" "take"),
-    procedures!("mylock_internal_", "batch":
-        "check_list" "check_call" "tell_breaks" "add_report" "apply" "leave_all" "join_all" "find_joins" "wake_lock"
-        "wake_locks" "reply" "sync_all"),
-];
-pub(super) const PUBLIC: &[Procedure] = procedures!("mylock_", "public":
-    "open" "sync" "wait" "close" "queue" "acquire" "renew" "release" "begin" "fence" "sweep");
-pub(super) const COMPAT: &[Procedure] = procedures!("", "compat": "acquire_lock" "release_lock");
-/// Marks the [`COMPAT`] procedures as ours, to every release.
+/// Marks the [`compat`] procedures as ours, to every release.
 pub(super) const COMPAT_COMMENT: &str = "mylock";
 
 const END_OF_HEADER: &str = "SQL SECURITY INVOKER";
 
-pub(super) fn internal() -> impl Iterator<Item = &'static Procedure> {
-    INTERNAL.into_iter().flatten()
-}
-
 /// In the order in which they are installed.
 pub(super) fn procedures() -> impl Iterator<Item = &'static Procedure> {
-    internal().chain(COMPAT).chain(PUBLIC)
+    PROCEDURES.iter()
+}
+
+pub(super) fn internal() -> impl Iterator<Item = &'static Procedure> {
+    procedures().filter(|it| it.is_internal())
+}
+
+pub(super) fn public() -> impl Iterator<Item = &'static Procedure> {
+    procedures().filter(|it| !it.is_internal() && !it.is_compat())
+}
+
+pub(super) fn compat() -> impl Iterator<Item = &'static Procedure> {
+    procedures().filter(|it| it.is_compat())
 }
 
 impl Procedure {
+    fn is_internal(&self) -> bool {
+        self.name.starts_with(INTERNAL_PREFIXES[0])
+    }
+
     pub fn is_compat(&self) -> bool {
         !self.name.starts_with("mylock_")
     }
@@ -200,7 +184,7 @@ mod tests {
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
             (3, "mylock 67d37336"),
-            "if this revision has been released, raise REVISION; then update this test"
+            "if this revision has been released, raise it in manifest.txt; then update this test"
         );
     }
 }

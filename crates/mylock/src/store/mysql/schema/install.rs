@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::catalog::{Catalog, State};
-use super::definitions::{self, LOCK_TABLES, PUBLIC, Procedure, SESSION, TABLES};
+use super::definitions::{self, LOCK_TABLES, Procedure, SESSION, TABLES};
 use super::online::{ALREADY_THERE, Online, Replacing};
 use super::{Plan, REVISION, quote_identifier, raise_revision, sql};
 use crate::config::MySqlConfig;
@@ -143,7 +143,7 @@ impl Online<'_> {
     async fn install_code(&mut self, catalog: &Catalog, plan: &Plan) -> Result<()> {
         // What has no mark that this account can read goes with the public procedures, which come last.
         let is_changed = |it| catalog.procedure(it) == State::Changed;
-        let is_upgrade = PUBLIC.iter().any(is_changed);
+        let is_upgrade = definitions::public().any(is_changed);
         let create = definitions::create_view();
         match catalog.view() {
             State::Missing => drop(self.main.run(create).await?),

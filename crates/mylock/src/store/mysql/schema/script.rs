@@ -1,6 +1,6 @@
 //! The same steps as scripts for the `mysql` client, for a DBA to review and run.
 
-use super::definitions::{self, COMPAT, PUBLIC, Procedure, SESSION, TABLES};
+use super::definitions::{self, Procedure, SESSION, TABLES};
 use super::{Plan, REVISION, drop_procedure, quote_identifier, raise_revision, sql};
 use crate::store::SCHEMA_VERSION;
 
@@ -8,7 +8,7 @@ const GRANTS: &str = include_str!("../../../../sql/mysql/grants.sql");
 
 impl Plan {
     pub fn script(&self) -> String {
-        let own = || definitions::internal().chain(PUBLIC);
+        let own = || definitions::internal().chain(definitions::public());
         let list = |text: fn(&Procedure) -> String| {
             let quoted: Vec<_> = own().map(|it| format!("'{}'", text(it))).collect();
             quoted.join(", ")
@@ -39,11 +39,13 @@ impl Plan {
         ]);
         if self.compat {
             steps.push(if self.replace {
-                COMPAT.iter().map(|it| drop_procedure(it.name)).collect()
+                definitions::compat()
+                    .map(|it| drop_procedure(it.name))
+                    .collect()
             } else {
                 run_chosen(sql("script_refuse_foreign"))
             });
-            steps.push(create_all(COMPAT.iter()));
+            steps.push(create_all(definitions::compat()));
         }
         steps.extend([self.configure(), raise_revision()]);
         steps
@@ -68,9 +70,9 @@ fn create_all<'a>(procedures: impl Iterator<Item = &'a Procedure>) -> String {
     format!("DELIMITER //\n{creates}\nDELIMITER ;")
 }
 
-/// It leaves the [`COMPAT`] pair, since a script cannot tell whose they are.
+/// It leaves the `compat` pair, since a script cannot tell whose they are.
 pub(crate) fn uninstall_script() -> String {
-    let procedures = PUBLIC.iter().chain(definitions::internal());
+    let procedures = definitions::public().chain(definitions::internal());
     let drops: String = procedures.map(|it| drop_procedure(it.name)).collect();
     format!("{}\n{drops}", sql("drop_tables"))
 }

@@ -1,7 +1,7 @@
 //! Removes the schema.
 
 use super::catalog::Catalog;
-use super::definitions::{INTERNAL_PREFIXES, LOCK_TABLES, PUBLIC, SESSION};
+use super::definitions::{self, INTERNAL_PREFIXES, LOCK_TABLES, SESSION};
 use super::{drop_procedure, quote_identifier, sql};
 use crate::error::Result;
 use crate::store::mysql::Session;
@@ -24,7 +24,9 @@ impl Session {
             }
         }
         self.run_each(sql("drop_tables")).await?;
-        let public = PUBLIC.iter().chain(catalog.compat(true)).map(|it| it.name);
+        let public = definitions::public()
+            .chain(catalog.compat(true))
+            .map(|it| it.name);
         // By prefix, so that those of earlier releases go too.
         let is_internal = |name: &&str| INTERNAL_PREFIXES.iter().any(|it| name.starts_with(it));
         for name in public.chain(catalog.procedure_names().filter(is_internal)) {
