@@ -22,4 +22,20 @@
       <version>1.7.36</version>
     </dependency>
   </dependencies>
+
+  <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
+      <!-- The same files that `mylock init` installs. -->
+      <resource>
+        <directory>../../../crates/mylock/sql/mysql</directory>
+        <targetPath>dev/mylock/sql</targetPath>
+        <excludes>
+          <exclude>grants.sql</exclude>
+        </excludes>
+      </resource>
+    </resources>
+  </build>
 </project>

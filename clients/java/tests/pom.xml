@@ -14,6 +14,7 @@
 
   <modules>
     <module>testkit</module>
+    <module>install</module>
   </modules>
 
   <properties>

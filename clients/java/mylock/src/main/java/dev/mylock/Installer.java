@@ -1,0 +1,117 @@
+package dev.mylock;
+
+import static dev.mylock.SchemaSession.sql;
+
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Creates what is missing and replaces what differs, as {@code mylock init} does, while clients run. Every step can be
+ * repeated, so an interrupted run is simply run again.
+ */
+final class Installer {
+    private static final int NO_DATABASE = 1049;
+    private static final int LEAST_PACKET = 4 << 20;
+
+    private Installer() {}
+
+    static void install(Connector connector, String database) throws SQLException, InterruptedException {
+        SchemaFiles files = new SchemaFiles();
+        try (SchemaSession main = new SchemaSession(connector)) {
+            requireUsable(main);
+            try {
+                main.use(database);
+            } catch (SQLException e) {
+                if (e.getErrorCode() != NO_DATABASE) {
+                    throw e;
+                }
+                main.query(sql("create_database").replace("{name}", Sql.identifier(database)));
+                main.use(database);
+            }
+            if (new SchemaCatalog(main, files).needsNothing()) {
+                return;
+            }
+            try (SchemaChanges changes = new SchemaChanges(main, connector, database)) {
+                // Percona XtraDB Cluster forbids GET_LOCK.
+                if (!changes.isPerconaCluster && main.number(sql("install_lock")) != 1) {
+                    throw new LockUnavailableException(
+                            "another installation of mylock has been running for a minute; try again when it has ended",
+                            null);
+                }
+                // Whoever had the lock may have done the work, or installed something newer.
+                SchemaCatalog catalog = new SchemaCatalog(main, files);
+                if (catalog.refusal() != null) {
+                    throw new MylockException(catalog.refusal(), null);
+                } else if (!catalog.needsNothing()) {
+                    install(main, changes, catalog, files);
+                }
+            }
+        }
+    }
+
+    private static void requireUsable(SchemaSession main) throws SQLException {
+        String[] server = main.query(sql("server")).get(0);
+        String[] version = server[0].split("\\D+", -1);
+        int release = Integer.parseInt(version[0]) * 100 + Integer.parseInt(version[1]);
+        if (release < (server[0].contains("MariaDB") ? 1011 : 800)) {
+            throw new MylockException(
+                    "the server runs version " + server[0] + "; mylock needs MySQL 8.0 or MariaDB 10.11, or later",
+                    null);
+        } else if (server[2].equals("1")) {
+            throw new LockUnavailableException("the server is read-only; connect to the primary", null);
+        } else if (server[3].equals("1")) {
+            throw new MylockException(
+                    "the server has binlog_format=STATEMENT, which rules out READ COMMITTED; set it to ROW or MIXED",
+                    null);
+        } else if (Long.parseLong(server[4]) < LEAST_PACKET) {
+            throw new MylockException("the server has a max_allowed_packet below 4M; raise it to 4M or more", null);
+        }
+    }
+
+    private static void install(SchemaSession main, SchemaChanges changes, SchemaCatalog catalog, SchemaFiles files)
+            throws SQLException, InterruptedException {
+        if (catalog.revision == 1 && catalog.procedures.contains("mylock_v1_wait")) {
+            letFirstRevisionWaitOutside(main, changes);
+        }
+        if (catalog.lacksTablesOrSlots) {
+            main.runEach(files.tables);
+        }
+        for (Map.Entry<String, List<String>> table : catalog.additions.entrySet()) {
+            changes.change(table.getKey(), "ALTER TABLE " + table.getKey() + " " + String.join(", ", table.getValue()));
+        }
+        String raiseRevision = sql("raise_revision").replace("{revision}", Integer.toString(files.revision));
+        // Before the procedures, so that an older program leaves an interrupted upgrade alone.
+        if (catalog.revision > 0 && catalog.revision < files.revision) {
+            main.runEach(raiseRevision);
+        }
+        String createView = files.view.replace("{mark}", SchemaFiles.mark(files.view));
+        if (!catalog.tables.contains("mylock_locks")) {
+            main.query(createView);
+        } else if (catalog.needsView) {
+            changes.change("mylock_locks", createView);
+        }
+        for (String name : catalog.outdated) {
+            if (catalog.procedures.contains(name)) {
+                changes.replace(name, files.create(name));
+            } else {
+                main.runUnless(files.create(name), SchemaChanges.PROCEDURE_EXISTS);
+            }
+        }
+        main.query(sql("configure"));
+        if (catalog.revision == 0) {
+            main.runEach(raiseRevision);
+        }
+    }
+
+    /** Its clients wait inside a transaction that has read the settings, so several would never leave a gap in which to add a column. */
+    private static void letFirstRevisionWaitOutside(SchemaSession main, SchemaChanges changes)
+            throws SQLException, InterruptedException {
+        String text = main.query("SHOW CREATE PROCEDURE mylock_v1_wait").get(0)[2];
+        String commit = "COMMIT AND CHAIN NO RELEASE;";
+        if (text != null && text.contains("`(") && !text.contains(commit)) {
+            String rest = text.substring(text.indexOf("`(") + 1).replaceFirst("IF v_bell IS NOT NULL", commit + " $0");
+            changes.replace("mylock_v1_wait", "CREATE PROCEDURE mylock_v1_wait" + rest);
+        }
+    }
+}
