@@ -20,5 +20,5 @@ BEGIN
     IF @mylock_warnings THEN CALL mylock_internal_check_text(name, ''); END IF;
     CALL mylock_internal_check_claim(name, token);
   END;
-  CALL mylock_internal_fence(CONCAT('[["', HEX(name), '",', token, ',1]]'));
+  CALL mylock_internal_fence(CONCAT('[{"name":"', HEX(name), '","token":', token, '}]'), TRUE);
 END

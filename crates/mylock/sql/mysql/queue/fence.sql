@@ -1,6 +1,10 @@
 -- Pins claims until the caller's transaction ends. Otherwise it rolls back, forbids further writes
--- and raises an error (G4). p_claims is [[name in hex, token, whether it was given by hand], ...].
-CREATE PROCEDURE mylock_internal_fence(p_claims LONGTEXT CHARACTER SET utf8mb4)
+-- and raises an error (G4).
+CREATE PROCEDURE mylock_internal_fence(
+  -- [{"name": in hex, "token": ...}, ...], which the caller has checked.
+  p_claims LONGTEXT CHARACTER SET utf8mb4,
+  -- Whether a token may be a waiter's. A client passes only those that it was told are held.
+  p_by_hand BOOLEAN)
 SQL SECURITY INVOKER
 BEGIN
   BEGIN
@@ -15,11 +19,11 @@ BEGIN
     DECLARE v_lowest, v_barrier, v_token, v_lease, v_claim, v_first, v_unused BIGINT;
     DECLARE v_name VARBINARY(512);
     DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
-    DECLARE v_granted, v_by_hand, v_held, v_may_wait, v_hidden BOOLEAN;
+    DECLARE v_granted, v_held, v_may_wait, v_hidden BOOLEAN;
     DECLARE v_pinning, v_late BOOLEAN DEFAULT FALSE;
     DECLARE v_claims CURSOR FOR
-      SELECT UNHEX(j.name), j.ticket, j.by_hand FROM JSON_TABLE(p_claims, '$[*]' COLUMNS (
-        name VARCHAR(1024) CHARACTER SET ascii PATH '$[0]', ticket BIGINT PATH '$[1]', by_hand INT PATH '$[2]')) AS j;
+      SELECT UNHEX(j.name), j.ticket FROM JSON_TABLE(p_claims, '$[*]' COLUMNS (
+        name VARCHAR(1024) CHARACTER SET ascii PATH '$.name', ticket BIGINT PATH '$.token')) AS j;
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     -- Rolling back also frees the gap lock that a read of a missing row takes.
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN CALL mylock_internal_forbid_writes(); RESIGNAL; END;
@@ -34,7 +38,7 @@ BEGIN
       OPEN v_claims;
       claims: LOOP
         SET v_name = NULL, v_lease = NULL, v_held = FALSE;
-        FETCH v_claims INTO v_name, v_token, v_by_hand;
+        FETCH v_claims INTO v_name, v_token;
         IF v_name IS NULL THEN LEAVE claims; END IF;
         IF NOT v_pinning THEN
           -- Plain reads, so that a snapshot from before the grant is refused.
@@ -44,7 +48,7 @@ BEGIN
           INTO v_held, v_may_wait FROM mylock_lease AS l
           LEFT JOIN mylock_break AS b ON b.lease_id = l.id AND b.claim_id = v_claim
           WHERE l.id = v_lease;
-          IF v_held AND v_may_wait AND (v_by_hand OR v_level = 'READ-UNCOMMITTED') THEN
+          IF v_held AND v_may_wait AND (p_by_hand OR v_level = 'READ-UNCOMMITTED') THEN
             -- A level that was set for one transaction does not show. At the higher ones the next
             -- read locks a gap, which can be undone only if nothing came before the fence.
             IF v_level <> 'READ-UNCOMMITTED' THEN

@@ -115,10 +115,12 @@ impl Server {
 
 /// The statement that fences `claims` in whatever database the caller's connection is using.
 pub(crate) fn fence_statement(database: &str, claims: &[(&str, Token)]) -> String {
-    let claim = |(name, token): &(&str, Token)| format!(r#"["{}",{token}]"#, hex::encode(name));
+    let claim = |(name, token): &(&str, Token)| {
+        format!(r#"{{"name":"{}","token":{token}}}"#, hex::encode(name))
+    };
     let claims: Vec<_> = claims.iter().map(claim).collect();
     format!(
-        "CALL {}.mylock_internal_fence('[{}]')",
+        "CALL {}.mylock_internal_fence('[{}]', FALSE)",
         quote_identifier(database),
         claims.join(",")
     )

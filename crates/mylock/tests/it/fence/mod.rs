@@ -27,14 +27,14 @@ all_servers! {
 on_stores!([mariadb] g4_snapshot_isolation_gives_the_same_refusal);
 on_stores!([sqlite] the_embedded_store_has_no_fence);
 
-const LEVELS: [&str; 4] = [
+pub const LEVELS: [&str; 4] = [
     "READ UNCOMMITTED",
     "READ COMMITTED",
     "REPEATABLE READ",
     "SERIALIZABLE",
 ];
 
-async fn session_at(site: &Site, level: &str) -> Session {
+pub async fn session_at(site: &Site, level: &str) -> Session {
     let mut sql = Session::open(site).await;
     sql.run(&format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}"))
         .await;

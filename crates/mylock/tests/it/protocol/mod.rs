@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod borrowed;
+mod fence;
 mod lease;
 mod mistakes;
 mod model;
