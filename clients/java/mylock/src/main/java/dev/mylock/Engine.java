@@ -1,0 +1,459 @@
+package dev.mylock;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import dev.mylock.LockLostException.Reason;
+import dev.mylock.Request.Stage;
+import java.math.BigDecimal;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Future;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+
+/**
+ * A client's requests and leases. Callers change them and then park on a future, and the {@link Sender} makes the calls
+ * that follow. Neither I/O nor the application's code runs under its monitor.
+ */
+final class Engine implements Lease.Events {
+    /** How long the server has to answer what is not a wait. */
+    static final long PATIENCE = 5000;
+
+    private static final long PING_WHILE_BUSY = 250;
+    /** Keeps the connection known to firewalls, and replaces a dead one before it is needed. */
+    private static final long PING_WHILE_IDLE = 10_000;
+    /** An upgrade can hide the schema for a moment. */
+    private static final long REFUSAL_GRACE = 500;
+
+    final Statistics statistics = new Statistics();
+    private final String holder;
+    private final long ttl;
+    private final Predicate<Claim> block;
+    private final Set<Request> joins = new LinkedHashSet<>();
+    /** Lost leases, which stay open while their holders stop. */
+    private final List<Lease> closing = new ArrayList<>();
+    /** Calls that need no sequence number. */
+    private final Deque<Call> sideCalls = new ArrayDeque<>();
+
+    private final Set<CompletableFuture<?>> runningCallbacks = ConcurrentHashMap.newKeySet();
+    private Lease lease;
+    private long lastId;
+    private String installation;
+    private Claim lastJoined;
+    private boolean sideCallsTurn;
+    private long sideCallsDue;
+    private long lastCall = Moment.millis();
+    private long retryAt;
+    private Throwable failure;
+    private int failures;
+    private long refusedSince = Moment.NEVER;
+    private boolean closed;
+    /** When the sender gives up. Set once a closed client's holders have been told. */
+    private long stopAt = Moment.NEVER;
+
+    Engine(String holder, long ttl, Predicate<Claim> block) {
+        this.holder = Sql.hex(holder);
+        this.ttl = ttl;
+        this.block = block;
+    }
+
+    // What callers do.
+
+    synchronized Request submit(LockSpec spec, boolean isTry) {
+        requireOpen();
+        // Before the request, so that it does not go on a lease that is about to end.
+        expire();
+        Request request = new Request(++lastId, spec, isTry);
+        joins.add(request);
+        if (lease != null) {
+            lease.sendWithin(0);
+        }
+        notifyAll();
+        return request;
+    }
+
+    synchronized void endWait(Request request) {
+        request.isTry = true;
+        if (request.lease != null) {
+            request.lease.lookOnceMore(request);
+        }
+        notifyAll();
+    }
+
+    /** Ends a request whose caller never got the lock, which must then keep no minimum hold (G7). */
+    synchronized void cancel(Request request) {
+        if (request.stage != Stage.ENDED || request.isGranted()) {
+            abandon(request);
+        }
+        end(request);
+    }
+
+    synchronized void release(Request request) {
+        check(request);
+        end(request);
+    }
+
+    /** Reads the clock, and returns for how many milliseconds the lock is still trusted. */
+    synchronized long check(Request request) {
+        expire();
+        if (request.stage != Stage.HELD) {
+            return 0;
+        }
+        long holdLeft = request.maxHoldTimer == null ? Long.MAX_VALUE : request.maxHoldEnds - System.nanoTime();
+        if (holdLeft <= 0) {
+            lose(request, Reason.MAX_HOLD);
+            end(request);
+        }
+        return request.lost != null ? 0 : Math.max(1, Math.min(request.lease.trustLeft(), holdLeft / 1_000_000));
+    }
+
+    synchronized boolean limitHold(Request request, long nanos) {
+        boolean isHeld = check(request) > 0;
+        if (isHeld) {
+            startMaxHold(request, nanos);
+        }
+        return isHeld;
+    }
+
+    synchronized CompletableFuture<Void> keep(Request request, long millis) {
+        notifyAll();
+        return check(request) > 0 ? request.lease.keep(request, millis).done : CompletableFuture.completedFuture(null);
+    }
+
+    synchronized void onLost(Request request, Runnable callback) {
+        if (check(request) > 0) {
+            request.callbacks.add(callback);
+        } else if (request.lost != null) {
+            runCallback(callback);
+        }
+    }
+
+    /** Makes a call for the caller, who parks meanwhile. */
+    List<Row> query(Call call) {
+        CompletableFuture<List<Row>> reply = new CompletableFuture<>();
+        synchronized (this) {
+            requireOpen();
+            sideCalls.add(call.then(reply::complete));
+            notifyAll();
+        }
+        if (!Background.awaitUninterruptibly(reply, PATIENCE)) {
+            synchronized (this) {
+                sideCalls.remove(call);
+                throw unanswered();
+            }
+        }
+        return reply.join();
+    }
+
+    synchronized MylockException unanswered() {
+        return Failures.explain(failure);
+    }
+
+    /** Tells the holders and waiters, and returns the end of the holders' callbacks. */
+    synchronized Future<?> startClosing() {
+        closed = true;
+        expire();
+        new ArrayList<>(joins).forEach(request -> failed(request, Engine::closedException));
+        return CompletableFuture.allOf(runningCallbacks.toArray(new CompletableFuture<?>[0]));
+    }
+
+    /** Lets the sender free all locks, and end. */
+    synchronized void finishClosing() {
+        stopAt = Math.min(stopAt, Moment.millis() + PATIENCE);
+        notifyAll();
+    }
+
+    synchronized boolean hasClaims() {
+        return !joins.isEmpty()
+                || (lease != null && !lease.requests.isEmpty())
+                || closing.stream().anyMatch(old -> !old.requests.isEmpty());
+    }
+
+    private void requireOpen() {
+        if (closed) {
+            throw closedException();
+        }
+    }
+
+    private static RuntimeException closedException() {
+        return new IllegalStateException("the mylock client is closed");
+    }
+
+    // What the sender does.
+
+    /** Shows the server what this client has seen, by which it can tell that it has lost commits. */
+    synchronized Call greeting(boolean choose) {
+        return open(0, choose);
+    }
+
+    synchronized void greeted(Row greeting) {
+        installation = installation != null ? installation : greeting.text("installation");
+    }
+
+    private Call open(long millis, boolean choose) {
+        List<String> seen = new ArrayList<>();
+        if (installation != null) {
+            seen.add("\"installation\":\"" + installation.replaceAll("\\W", "") + "\"");
+        }
+        if (lastJoined != null) {
+            seen.add("\"name\":\"" + lastJoined.name + "\",\"token\":" + lastJoined.token);
+        }
+        if (choose) {
+            seen.add("\"choose\":true");
+        }
+        String json = seen.isEmpty() ? "NULL" : "'{" + String.join(",", seen) + "}'";
+        return new Call("open", holder, BigDecimal.valueOf(millis, 3), json);
+    }
+
+    /** Waits until a call is due. Returns null once a closed client has no more to do. */
+    synchronized Call next() throws InterruptedException {
+        while (true) {
+            expire();
+            closeLostLeases();
+            long now = Moment.millis();
+            if (stopAt != Moment.NEVER && (sideCalls.isEmpty() || now >= stopAt)) {
+                return null;
+            }
+            long pingDue = lastCall + (hasClaims() ? PING_WHILE_BUSY : PING_WHILE_IDLE);
+            long sideDue = sideCalls.isEmpty() ? Moment.NEVER : sideCallsDue;
+            long mainDue = lease != null ? lease.due() : joins.isEmpty() ? Moment.NEVER : 0;
+            long due = Math.max(retryAt, Math.min(pingDue, Math.min(sideDue, mainDue)));
+            if (due > now) {
+                wait(due - now);
+                continue;
+            }
+            boolean isSide = sideDue <= now && (sideCallsTurn || mainDue > now);
+            sideCallsTurn = !isSide;
+            Call call =
+                    isSide ? sideCalls.peek() : mainDue > now ? Call.PING : lease != null ? lease.next() : openLease();
+            if (call != null) {
+                return call;
+            }
+        }
+    }
+
+    /** Long enough for a slow call to get through in the end, but never for it to use up the holders' trust. */
+    synchronized int timeout() {
+        long least = Math.max(500, (lease == null ? ttl : lease.ttl) / 4);
+        long most = lease == null ? PATIENCE : Math.min(PATIENCE, lease.trustLeft() / 2);
+        return (int) Math.max(least, Math.min(least << Math.min(failures, 4), most));
+    }
+
+    synchronized void answered(Call call, List<Row> rows) {
+        expire();
+        sideCalls.remove(call);
+        call.onReply.accept(rows);
+        lastCall = Moment.millis();
+        failure = null;
+        failures = 0;
+        refusedSince = Moment.NEVER;
+    }
+
+    synchronized void callFailed(Call call, Throwable cause) {
+        long now = Moment.millis();
+        if (failure == null && hasClaims()) {
+            Background.warn("mylock will connect again, after: " + cause, null);
+        }
+        failure = cause;
+        lastCall = now;
+        retryAt = now + (failures++ == 0 ? 0 : ThreadLocalRandom.current().nextInt(20, 150));
+        if (sideCalls.remove(call)) {
+            sideCalls.add(call);
+            sideCallsDue = now + 100;
+        }
+        List<Request> waiters = new ArrayList<>(joins);
+        if (lease != null) {
+            lease.mustRenew = true;
+            waiters.addAll(lease.requests.values());
+        }
+        refusedSince = Failures.isOutage(cause) ? Moment.NEVER : Math.min(refusedSince, now);
+        if (now - REFUSAL_GRACE > refusedSince) {
+            waiters.stream().filter(Request::isAwaited).forEach(it -> failed(it, () -> Failures.explain(cause)));
+        }
+    }
+
+    /** A {@code mylock_wait} has ended. That is only a hint, and a poll finds out. */
+    synchronized void woken(Claim claim) {
+        claim.blocking = false;
+        if (lease != null && claim.equals(lease.polls.first(claim.name))) {
+            lease.polls.pollWithin(claim.name, 0);
+            notifyAll();
+        }
+    }
+
+    // The life of a lease.
+
+    private Call openLease() {
+        Moment sent = Moment.now();
+        return open(ttl, false).then(rows -> {
+            lease = new Lease(rows.get(0), sent, joins, this);
+            watchTrust(lease);
+        });
+    }
+
+    /** Holders are told in time even while the sender is stuck in a call (G2). */
+    private synchronized void watchTrust(Lease watched) {
+        expire();
+        if (watched.equals(lease)) {
+            long pause = Math.min(lease.trustLeft(), PING_WHILE_BUSY);
+            Future<?> unused = Background.after(MILLISECONDS.toNanos(pause), () -> watchTrust(watched));
+        }
+    }
+
+    private void expire() {
+        if (lease == null) {
+            return;
+        }
+        boolean isIdle = lease.requests.isEmpty() && joins.isEmpty();
+        if (closed || lease.trustLeft() <= (isIdle ? lease.ttl * 4 / 10 : 0)) {
+            endLease(closed ? Reason.CLOSED : Reason.EXPIRED);
+        }
+    }
+
+    private void endLease(Reason reason) {
+        Lease old = lease;
+        lease = null;
+        old.end();
+        closing.add(old);
+        List<Request> unsent = new ArrayList<>(joins);
+        joins.clear();
+        for (Request request : new ArrayList<>(old.requests.values())) {
+            if (request.stage == Stage.HELD) {
+                lose(request, reason);
+            } else if (request.stage == Stage.ENDED) {
+                old.leave(request);
+            } else {
+                abandon(request);
+                old.requests.remove(request.id);
+                request.startAgain();
+                joins.add(request);
+            }
+        }
+        joins.addAll(unsent);
+        notifyAll();
+    }
+
+    /** Sooner would free a lock whose holder is still stopping. */
+    private void closeLostLeases() {
+        closing.removeIf(old -> {
+            boolean isOver =
+                    old.requests.isEmpty() || Moment.millis() > old.endedAt + old.ttl || stopAt != Moment.NEVER;
+            if (isOver) {
+                closeLease(old.id);
+            }
+            return isOver;
+        });
+    }
+
+    private void closeLease(String id) {
+        sideCalls.add(new Call("close", id).then(rows -> {
+            if (rows.get(0).number("more") != 0) {
+                closeLease(id);
+            }
+        }));
+    }
+
+    // The life of a request.
+
+    private void abandon(Request request) {
+        if (request.spec.minHold > 0 && request.claims.stream().allMatch(claim -> claim.held)) {
+            sideCalls.add(new Call("sync", request.lease.id, "NULL", Batch.abandon(request), "NULL"));
+        }
+    }
+
+    private void end(Request request) {
+        if (request.stage != Stage.ENDED) {
+            request.stage = Stage.ENDED;
+            request.cancelMaxHold();
+            request.callbacks.clear();
+            joins.remove(request);
+            if (request.lease != null) {
+                request.lease.leave(request);
+            }
+            notifyAll();
+        }
+    }
+
+    private void lose(Request request, Reason reason) {
+        if (request.lost == null) {
+            request.lost = reason;
+            request.callbacks.forEach(this::runCallback);
+            request.callbacks.clear();
+            statistics.lost.increment();
+            Background.warn(request.spec + " is lost: " + reason.text, null);
+        }
+    }
+
+    private void runCallback(Runnable callback) {
+        CompletableFuture<Void> ended = new CompletableFuture<>();
+        runningCallbacks.add(ended);
+        Background.POOL.execute(() -> {
+            try {
+                callback.run();
+            } catch (RuntimeException e) {
+                Background.warn("a callback for a lost lock failed", e);
+            } finally {
+                runningCallbacks.remove(ended);
+                ended.complete(null);
+            }
+        });
+    }
+
+    private void startMaxHold(Request request, long nanos) {
+        request.cancelMaxHold();
+        request.maxHoldEnds = System.nanoTime() + nanos;
+        request.maxHoldTimer = Background.after(nanos, () -> check(request));
+    }
+
+    @Override
+    public synchronized void joined(Claim claim) {
+        lastJoined = claim;
+    }
+
+    @Override
+    public synchronized void granted(Request request) {
+        request.stage = Stage.HELD;
+        if (request.spec.maxHold > 0) {
+            startMaxHold(request, request.spec.maxHold);
+        }
+        request.outcome.complete(null);
+    }
+
+    @Override
+    public synchronized void failed(Request request, Supplier<RuntimeException> thrown) {
+        abandon(request);
+        end(request);
+        request.outcome.complete(thrown);
+    }
+
+    @Override
+    public synchronized void broken(Request request) {
+        if (request.isAwaited()) {
+            failed(request, () -> request.loss(Reason.BROKEN));
+        } else if (request.isGranted() && !request.left.isDone()) {
+            lose(request, Reason.BROKEN);
+        }
+    }
+
+    @Override
+    public synchronized void leaseLost(Reason reason) {
+        // The server disagrees with what was trusted, so a release under way must report that too (G8).
+        lease.requests.values().stream()
+                .filter(request -> request.stage == Stage.ENDED && request.isGranted() && !request.left.isDone())
+                .forEach(request -> lose(request, reason));
+        sideCalls.addFirst(greeting(false));
+        endLease(reason);
+    }
+
+    @Override
+    public boolean block(Claim claim) {
+        return block.test(claim);
+    }
+}

@@ -1,0 +1,331 @@
+package dev.mylock;
+
+import dev.mylock.Batch.Keep;
+import dev.mylock.LockLostException.Reason;
+import dev.mylock.Request.Stage;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+
+/**
+ * One lease with all its claims: what to send next, and what a reply means. It does no I/O, and the engine's monitor
+ * guards it.
+ */
+final class Lease {
+    /** What a reply means beyond the lease. */
+    interface Events {
+        void joined(Claim claim);
+
+        void granted(Request request);
+
+        void failed(Request request, Supplier<RuntimeException> failure);
+
+        void broken(Request request);
+
+        void leaseLost(Reason reason);
+
+        /** Returns whether a {@code mylock_wait} has been started. */
+        boolean block(Claim claim);
+    }
+
+    /** Before an op is sent again that met a locked row. */
+    private static final long RETRY = 50;
+    /** Only waiters this near their turn block on a connection. */
+    private static final long NEAR = 20;
+
+    final String id;
+    final long ttl;
+    final Map<Long, Request> requests = new LinkedHashMap<>();
+    final Polls polls = new Polls();
+    boolean mustRenew;
+    /** When it was given up. */
+    long endedAt = Moment.NEVER;
+
+    private final Events events;
+    /** The engine's, since they outlive a lease. */
+    private final Set<Request> joins;
+
+    private final Set<Request> leaves = new LinkedHashSet<>();
+    private final List<Keep> keeps = new ArrayList<>();
+    private final Set<Request> timedOut = new LinkedHashSet<>();
+    private Moment trustedUntil;
+    private long opsDue;
+    private long answeredSeq;
+    /** It may have been applied, so it is sent again as it is until it is answered. */
+    private Call unanswered;
+
+    private Batch unansweredBatch;
+    private boolean repeatIsNext;
+
+    Lease(Row opened, Moment sent, Set<Request> joins, Events events) {
+        this.id = String.valueOf(opened.number("lease"));
+        this.ttl = opened.number("ttl_ms");
+        this.trustedUntil = sent.plus(opened.number("ms"));
+        this.joins = joins;
+        this.events = events;
+    }
+
+    /** Returns 0 or less once trust has ended. */
+    long trustLeft() {
+        return endedAt == Moment.NEVER ? trustedUntil.millisLeft() : 0;
+    }
+
+    void sendWithin(long millis) {
+        opsDue = Math.min(opsDue, Moment.millis() + millis);
+    }
+
+    Keep keep(Request request, long millis) {
+        Keep keep = new Keep(request, millis);
+        keeps.add(keep);
+        sendWithin(0);
+        return keep;
+    }
+
+    /** Only a fresh look can tell busy from granted (G8). */
+    void lookOnceMore(Request request) {
+        if (request.hasJoined() && request.stage == Stage.WAITING) {
+            timedOut.add(request);
+        }
+    }
+
+    /** Takes an ended request out of its queues, as soon as its tokens are known (G7). */
+    void leave(Request request) {
+        if (unansweredBatch != null && unansweredBatch.joins.contains(request)) {
+            return;
+        }
+        timedOut.remove(request);
+        if (endedAt != Moment.NEVER || !request.hasJoined()) {
+            requests.remove(request.id);
+            request.left.complete(null);
+        } else if (requests.containsKey(request.id)) {
+            request.claims.forEach(polls::remove);
+            leaves.add(request);
+            sendWithin(0);
+        }
+    }
+
+    /** Gives it up, with its unanswered call. */
+    void end() {
+        endedAt = Moment.millis();
+        unansweredBatch = null;
+    }
+
+    /** Returns when there is next something to send. */
+    long due() {
+        if (unanswered != null || !timedOut.isEmpty()) {
+            return 0;
+        }
+        return Math.min(Math.min(opsDue, polls.due()), renewalDue());
+    }
+
+    private long renewalDue() {
+        return requests.isEmpty() ? Moment.NEVER : mustRenew ? 0 : Moment.millis() + trustLeft() - ttl * 55 / 100;
+    }
+
+    /** Returns the call that is due, if any. */
+    Call next() {
+        boolean renews = renewalDue() <= Moment.millis();
+        mustRenew = false;
+        Batch batch = new Batch();
+        if (unanswered != null) {
+            // Bare renewals take turns with it, so that a call which keeps failing costs no lock.
+            boolean isBare = !repeatIsNext && trustLeft() < ttl * 55 / 100;
+            repeatIsNext = isBare;
+            return isBare ? sync(batch, answeredSeq, "NULL") : unanswered;
+        }
+        fill(batch, Moment.millis());
+        if (!batch.hasOps() && !renews) {
+            return batch.watched.isEmpty() ? null : sync(batch, "NULL", "NULL");
+        }
+        repeatIsNext = false;
+        unansweredBatch = batch;
+        unanswered = sync(batch, answeredSeq + 1, batch.ops());
+        return unanswered;
+    }
+
+    private void fill(Batch batch, long now) {
+        if (opsDue <= now) {
+            Batch.take(leaves, batch.leaves);
+            batch.takeKeeps(keeps);
+            Batch.take(joins, batch.joins);
+            opsDue = leaves.isEmpty() && keeps.isEmpty() && joins.isEmpty() ? Moment.NEVER : now;
+        }
+        for (Request request : batch.joins) {
+            request.lease = this;
+            requests.put(request.id, request);
+        }
+        for (Request request : timedOut) {
+            request.claims.stream()
+                    .filter(claim -> !claim.held)
+                    .limit(1)
+                    .map(claim -> polls.first(claim.name))
+                    .filter(batch::watch)
+                    .forEach(first -> batch.lastLooks.put(request, first));
+        }
+        polls.fill(batch, now);
+        // The next waiter is then granted by the same call.
+        for (Request request : batch.leaves) {
+            request.claims.stream()
+                    .map(claim -> polls.first(claim.name))
+                    .filter(it -> it != null)
+                    .forEach(batch::watch);
+        }
+    }
+
+    private Call sync(Batch batch, Object seq, String ops) {
+        return new Call("sync", id, seq, ops, batch.watchList()).then(rows -> apply(batch, rows));
+    }
+
+    private void apply(Batch batch, List<Row> rows) {
+        Row head = rows.get(0);
+        List<Row> news = rows.subList(1, rows.size());
+        news.stream()
+                .filter(row -> row.is("broken"))
+                .map(this::claimOf)
+                .filter(claim -> claim != null)
+                .forEach(claim -> events.broken(claim.request));
+        if (trustLeft() <= 0) {
+            // A late reply revives nothing (G2).
+            return;
+        } else if (head.is("forgotten") || (head.is("paused") && lacksAClaim(news))) {
+            events.leaseLost(Reason.FORGOTTEN);
+            return;
+        } else if (!head.is("ok") && !head.is("paused")) {
+            events.leaseLost(Reason.EXPIRED);
+            return;
+        }
+        Moment until = batch.sent.plus(head.number("ms"));
+        trustedUntil = until.millisLeft() > trustLeft() ? until : trustedUntil;
+        if (batch.equals(unansweredBatch)) {
+            answeredSeq++;
+            unanswered = null;
+            unansweredBatch = null;
+        }
+        Map<Claim, Row> lastRows = new HashMap<>();
+        for (Row row : news) {
+            Claim claim = claimOf(row);
+            if (claim != null && !row.is("present") && (claim.token != 0 || batch.joins.contains(claim.request))) {
+                lastRows.put(claim, row);
+                apply(claim, row);
+            }
+        }
+        finish(batch, lastRows);
+    }
+
+    private Claim claimOf(Row row) {
+        Request request = requests.get(row.number("id"));
+        return request == null ? null : request.claims.get((int) row.number("part"));
+    }
+
+    /** During the pause the server lists the lease's claims, since it may have lost some. */
+    private boolean lacksAClaim(List<Row> news) {
+        Set<Claim> listed = new LinkedHashSet<>();
+        news.forEach(row -> listed.add(claimOf(row)));
+        return requests.values().stream()
+                .filter(request -> request.stage != Stage.ENDED && request.lost == null && request.hasJoined())
+                .anyMatch(request -> !listed.containsAll(request.claims));
+    }
+
+    private void apply(Claim claim, Row row) {
+        Request request = claim.request;
+        if (claim.token == 0 && row.number("token") != 0) {
+            claim.token = row.number("token");
+            events.joined(claim);
+        }
+        if (request.stage != Stage.WAITING || claim.held) {
+            return;
+        } else if (claim.token == 0) {
+            refuse(request, row);
+        } else if (row.is("held")) {
+            claim.held = true;
+            polls.remove(claim);
+            // Nobody is granted behind an exclusive holder, whose leave will bring a watch along.
+            polls.pollWithin(claim.name, request.spec.limit == 1 ? Polls.SLOWEST : 0);
+            if (request.claims.stream().allMatch(each -> each.held)) {
+                grant(request);
+            }
+        } else {
+            polls.add(claim);
+            if (claim.equals(polls.first(claim.name))) {
+                blockIfNear(claim, row);
+                polls.pollAfterWaiting(claim, row.number("ms"));
+            }
+        }
+    }
+
+    private void blockIfNear(Claim claim, Row row) {
+        long place = row.number("place");
+        boolean isRepeat = place == claim.blockedPlace && Moment.millis() < claim.blockedAt + 1000;
+        boolean isNear = row.is("waiting") && place - row.number("room") <= NEAR;
+        if (isNear && !isRepeat && !claim.blocking && !claim.request.isTry && events.block(claim)) {
+            claim.blocking = true;
+            claim.blockedPlace = place;
+            claim.blockedAt = Moment.millis();
+        }
+    }
+
+    private void grant(Request request) {
+        timedOut.remove(request);
+        if (request.spec.minHold == 0) {
+            events.granted(request);
+        } else {
+            request.stage = Stage.KEEPING;
+            keep(request, request.spec.minHold);
+        }
+    }
+
+    /** Ends a try or a timed wait that is not granted. */
+    private void refuse(Request request, Row row) {
+        if (row.is("busy") || row.is("waiting")) {
+            events.failed(request, () -> new LockBusyException(request.spec + " is busy"));
+        } else if (row.is("paused")) {
+            String message = "the database grants no new locks for a while, after a failover, crash or restore";
+            events.failed(request, () -> new LockUnavailableException(message, null));
+        }
+    }
+
+    /** Settles each op of an answered batch, or queues it again. */
+    private void finish(Batch batch, Map<Claim, Row> rows) {
+        for (Request request : batch.joins) {
+            if (request.stage == Stage.ENDED) {
+                leave(request);
+            } else if (!request.hasJoined()) {
+                joins.add(request);
+                sendWithin(RETRY);
+            } else if (request.isTry) {
+                lookOnceMore(request);
+            }
+        }
+        for (Keep keep : batch.keeps.values()) {
+            if (!keep.request.claims.stream()
+                    .allMatch(
+                            claim -> rows.containsKey(claim) && rows.get(claim).is("kept"))) {
+                keeps.add(keep);
+                sendWithin(RETRY);
+            } else if (keep.done.complete(null) && keep.request.stage == Stage.KEEPING) {
+                events.granted(keep.request);
+            }
+        }
+        for (Request request : batch.leaves) {
+            if (request.claims.stream()
+                    .anyMatch(
+                            claim -> rows.containsKey(claim) && rows.get(claim).is("pinned"))) {
+                leaves.add(request);
+                sendWithin(RETRY);
+            } else {
+                requests.remove(request.id);
+            }
+            request.left.complete(null);
+        }
+        batch.lastLooks.forEach((request, first) -> {
+            if (request.stage == Stage.WAITING && rows.containsKey(first)) {
+                refuse(request, rows.get(first));
+            }
+        });
+    }
+}

@@ -1,0 +1,80 @@
+package dev.mylock;
+
+import dev.mylock.LockLostException.Reason;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import java.util.function.Supplier;
+
+/** One caller's lock, from the asking until its claims have left. The engine's monitor guards it. */
+final class Request {
+    enum Stage {
+        WAITING,
+        /** Granted, but its minimum hold is not yet recorded. */
+        KEEPING,
+        HELD,
+        ENDED
+    }
+
+    final long id;
+    final LockSpec spec;
+    /** Completes with null for a grant, or with what the caller is to throw. */
+    final CompletableFuture<Supplier<RuntimeException>> outcome = new CompletableFuture<>();
+    /** Completes once there is no more that a release could wait for. */
+    final CompletableFuture<Void> left = new CompletableFuture<>();
+
+    final List<Runnable> callbacks = new ArrayList<>();
+    Stage stage = Stage.WAITING;
+    /** Also set for a wait whose time is up. */
+    boolean isTry;
+    /** Null until its join is sent. */
+    Lease lease;
+
+    List<Claim> claims;
+    volatile Reason lost;
+    /** By {@link System#nanoTime}, and only if there is a timer. */
+    long maxHoldEnds;
+
+    Future<?> maxHoldTimer;
+
+    Request(long id, LockSpec spec, boolean isTry) {
+        this.id = id;
+        this.spec = spec;
+        this.isTry = isTry;
+        startAgain();
+    }
+
+    /** Forgets its places in the queues. */
+    void startAgain() {
+        stage = Stage.WAITING;
+        lease = null;
+        claims = new ArrayList<>();
+        for (String name : spec.names) {
+            claims.add(new Claim(this, claims.size(), Sql.hex(name)));
+        }
+    }
+
+    boolean hasJoined() {
+        return claims.get(0).token != 0;
+    }
+
+    boolean isGranted() {
+        return outcome.isDone() && outcome.join() == null;
+    }
+
+    boolean isAwaited() {
+        return stage == Stage.WAITING || stage == Stage.KEEPING;
+    }
+
+    void cancelMaxHold() {
+        if (maxHoldTimer != null) {
+            maxHoldTimer.cancel(false);
+            maxHoldTimer = null;
+        }
+    }
+
+    LockLostException loss(Reason reason) {
+        return new LockLostException(reason, spec + " is not held: " + reason.text, null);
+    }
+}

@@ -1,0 +1,114 @@
+package dev.mylock;
+
+import java.sql.SQLException;
+import java.util.Deque;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.concurrent.Semaphore;
+
+/** The thread that makes a client's calls, one at a time, and the few connections on which waiters block. */
+final class Sender {
+    private static final int WAIT_CONNECTIONS = 3;
+    private static final long UNUSED_FOR = 10_000;
+
+    final Engine engine;
+    /** Completes when the thread has ended, with whether its last call got through. */
+    final CompletableFuture<Boolean> ended = new CompletableFuture<>();
+
+    private final Hosts hosts;
+    private final Semaphore waitSlots;
+    private final Deque<Link> waitLinks = new ConcurrentLinkedDeque<>();
+    private Link link;
+
+    Sender(Hosts hosts, String holder, long ttl) {
+        this.hosts = hosts;
+        this.waitSlots = new Semaphore(hosts.pooled ? 0 : WAIT_CONNECTIONS);
+        this.engine = new Engine(holder, ttl, this::block);
+    }
+
+    /** Connects, and refuses an installation whose leases are shorter than {@code neededTtl}. */
+    void start(long neededTtl) throws Exception {
+        connect(Hosts.LOGIN_TIMEOUT);
+        long maxTtl = link.greeting.number("max_ttl_ms");
+        if (neededTtl > maxTtl) {
+            link.close();
+            throw new MylockException(
+                    "the TTL is above the installation's limit of " + maxTtl / 1000 + " s; lower it, or raise the limit"
+                            + " with `mylock init --max-ttl`. Locks are renewed, so it need not outlast the work",
+                    null);
+        }
+        Background.named("mylock").newThread(this::run).start();
+    }
+
+    private void connect(int timeout) throws Exception {
+        link = hosts.connect(engine.greeting(false), engine.greeting(true), timeout);
+        engine.greeted(link.greeting);
+    }
+
+    private void run() {
+        while (step()) {
+            closeWaitLinks(UNUSED_FOR);
+        }
+        if (link != null) {
+            link.close();
+        }
+        ended.complete(link != null);
+        closeWaitLinks(0);
+    }
+
+    private boolean step() {
+        Call call = Call.PING;
+        try {
+            call = engine.next();
+            if (call == null) {
+                return false;
+            } else if (link == null) {
+                connect(engine.timeout());
+            }
+            engine.answered(call, link.run(call, engine.timeout()));
+        } catch (Throwable failure) {
+            // Even after an OutOfMemoryError, since every later lock depends on this thread.
+            if (link != null) {
+                link.destroy();
+                link = null;
+            }
+            closeWaitLinks(0);
+            engine.callFailed(call, failure);
+        }
+        return true;
+    }
+
+    private boolean block(Claim claim) {
+        if (!waitSlots.tryAcquire()) {
+            return false;
+        }
+        Call wait = new Call("wait", claim.name, claim.token);
+        Background.POOL.execute(() -> {
+            Link own = waitLinks.pollFirst();
+            try {
+                own = own != null ? own : Link.open(hosts.current, false, hosts.database, (int) Engine.PATIENCE);
+                own.run(wait, (int) Engine.PATIENCE);
+                waitLinks.addFirst(own);
+            } catch (SQLException | RuntimeException onlyAHint) {
+                if (own != null) {
+                    own.destroy();
+                }
+            } finally {
+                waitSlots.release();
+                engine.woken(claim);
+            }
+            if (ended.isDone()) {
+                closeWaitLinks(0);
+            }
+        });
+        return true;
+    }
+
+    private void closeWaitLinks(long unusedFor) {
+        for (Link idle : waitLinks) {
+            if (Moment.millis() - idle.lastUsed >= unusedFor && waitLinks.remove(idle)) {
+                Background.POOL.execute(idle::close);
+            }
+        }
+    }
+}
