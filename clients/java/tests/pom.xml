@@ -14,10 +14,13 @@
 
   <modules>
     <module>testkit</module>
+    <module>conformance</module>
     <module>install</module>
   </modules>
 
   <properties>
+    <connector-j.version>9.7.0</connector-j.version>
+    <mariadb-driver.version>3.5.11</mariadb-driver.version>
     <maven.install.skip>true</maven.install.skip>
     <maven.source.skip>true</maven.source.skip>
     <!-- A test's JVM is too short-lived for the optimising compiler to pay. -->

@@ -19,12 +19,12 @@
     <dependency>
       <groupId>com.mysql</groupId>
       <artifactId>mysql-connector-j</artifactId>
-      <version>9.7.0</version>
+      <version>${connector-j.version}</version>
     </dependency>
     <dependency>
       <groupId>org.mariadb.jdbc</groupId>
       <artifactId>mariadb-java-client</artifactId>
-      <version>3.5.11</version>
+      <version>${mariadb-driver.version}</version>
     </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>

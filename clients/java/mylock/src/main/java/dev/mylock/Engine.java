@@ -12,7 +12,6 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
@@ -42,7 +41,7 @@ final class Engine implements Lease.Events {
     /** Calls that need no sequence number. */
     private final Deque<Call> sideCalls = new ArrayDeque<>();
 
-    private final Set<CompletableFuture<?>> runningCallbacks = ConcurrentHashMap.newKeySet();
+    private CompletableFuture<Void> callbacksEnded = CompletableFuture.completedFuture(null);
     private Lease lease;
     private long lastId;
     private String installation;
@@ -161,7 +160,7 @@ final class Engine implements Lease.Events {
         closed = true;
         expire();
         new ArrayList<>(joins).forEach(request -> failed(request, Engine::closedException));
-        return CompletableFuture.allOf(runningCallbacks.toArray(new CompletableFuture<?>[0]));
+        return callbacksEnded;
     }
 
     /** Lets the sender free all locks, and end. */
@@ -392,18 +391,12 @@ final class Engine implements Lease.Events {
     }
 
     private void runCallback(Runnable callback) {
-        CompletableFuture<Void> ended = new CompletableFuture<>();
-        runningCallbacks.add(ended);
-        Background.POOL.execute(() -> {
-            try {
-                callback.run();
-            } catch (RuntimeException e) {
-                Background.warn("a callback for a lost lock failed", e);
-            } finally {
-                runningCallbacks.remove(ended);
-                ended.complete(null);
-            }
-        });
+        CompletableFuture<Void> ended = CompletableFuture.runAsync(callback, Background.POOL)
+                .exceptionally(thrown -> {
+                    Background.warn("a callback for a lost lock failed", thrown.getCause());
+                    return null;
+                });
+        callbacksEnded = CompletableFuture.allOf(callbacksEnded, ended);
     }
 
     private void startMaxHold(Request request, long nanos) {
