@@ -105,10 +105,10 @@ final class Sender {
     }
 
     private void closeWaitLinks(long unusedFor) {
-        for (Link idle : waitLinks) {
-            if (Moment.millis() - idle.lastUsed >= unusedFor && waitLinks.remove(idle)) {
-                Background.POOL.execute(idle::close);
-            }
+        Link oldest = waitLinks.peekLast();
+        while (oldest != null && Moment.millis() - oldest.lastUsed >= unusedFor && waitLinks.remove(oldest)) {
+            Background.POOL.execute(oldest::close);
+            oldest = waitLinks.peekLast();
         }
     }
 }

@@ -87,7 +87,8 @@ final class Holder {
             guard = lock.guard();
             unlock = lock::unlock;
         } else {
-            LockSpec spec = spec(names, Integer.parseInt(words[5])).minHold(Duration.ofMillis(Long.parseLong(words[6])));
+            LockSpec spec =
+                    spec(names, Integer.parseInt(words[5])).minHold(Duration.ofMillis(Long.parseLong(words[6])));
             guard = wait < 0 ? spec.acquire() : spec.acquire(Duration.ofMillis(wait));
             unlock = guard::close;
         }
@@ -102,7 +103,8 @@ final class Holder {
             case "write" -> client.rwlock(name).write();
             case "semaphore" -> client.semaphore(name, limit);
             case "election" -> client.election(name).candidate(label);
-            case "multi" -> limit == 0 ? client.multi(names).shared() : client.multi(names).limit(limit);
+            case "multi" ->
+                limit == 0 ? client.multi(names).shared() : client.multi(names).limit(limit);
             default -> throw new UnsupportedOperationException(words[4]);
         };
     }
