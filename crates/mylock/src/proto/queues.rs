@@ -28,8 +28,6 @@ pub(super) struct Queues {
     polls: BTreeSet<(Time, Name)>,
     /// The names that could use a wait connection.
     to_wait: VecDeque<Name>,
-    /// Whether the server has been seen crowded.
-    pub gentle: bool,
 }
 
 #[derive(Debug)]
@@ -53,6 +51,8 @@ struct Watch {
     wait_from: Time,
     /// The claims of requests whose wait is over, to be decided by the next poll.
     overdue: Vec<Target>,
+    /// Whether the server has been seen crowded during this wait.
+    gentle: bool,
 }
 
 impl Queues {
@@ -213,7 +213,7 @@ impl Queues {
         }
         let mut pause = (progress.pause())
             .max((progress.still() / 32).min(SLOWEST_IF_STILL))
-            .max(progress.still() / 2 * u32::from(self.gentle))
+            .max(progress.still() / 2 * u32::from(watch.gentle))
             .max(times(PER_WATCHED_NAME, watched as u64))
             .min(SLOWEST);
         // A granted place is one that a pause holds up.
@@ -231,6 +231,13 @@ impl Queues {
         let step = (pause.as_micros() / 4).next_power_of_two();
         let early = (now + pause).as_micros() % step * u128::from(watched > 1);
         self.poll_by(name, now + pause - Duration::from_micros(early as u64));
+    }
+
+    /// For as long as each of the names that are watched now has a waiter.
+    pub fn poll_gently(&mut self) {
+        for watch in self.watches.values_mut() {
+            watch.gentle = true;
+        }
     }
 
     pub fn next_poll_at(&self) -> Option<Time> {

@@ -29,7 +29,7 @@ impl Engine {
     /// On a crowded server, a queue that stands still is polled seldom.
     pub fn poll_gently(&mut self) {
         if let Some(lease) = &mut self.lease {
-            lease.queues.gentle = true;
+            lease.queues.poll_gently();
         }
     }
 

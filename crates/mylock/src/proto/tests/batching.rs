@@ -82,3 +82,31 @@ fn a_client_with_no_claims_sends_nothing() {
         bench.now += ms(100);
     }
 }
+
+#[test]
+fn a_crowded_server_slows_polls_only_until_that_wait_ends() {
+    let mut bench = Bench::default();
+    bench.ask(1, "a", Limit::SHARED, Wait::Forever);
+    let mut polls_of_a_wait = |id, crowded| {
+        bench.lock(id, "a");
+        bench.exchange();
+        if crowded {
+            bench.engine.poll_gently();
+        }
+        let mut polls = 0;
+        for _ in 0..3000 {
+            bench.now += ms(1);
+            polls += bench
+                .exchange()
+                .iter()
+                .filter(|it| !it.watches.is_empty())
+                .count();
+        }
+        bench.engine.release(id, false, false, bench.now);
+        bench.exchange();
+        polls
+    };
+    let usual = polls_of_a_wait(2, false);
+    assert!(polls_of_a_wait(3, true) < usual);
+    assert_eq!(polls_of_a_wait(4, false), usual);
+}
