@@ -1,10 +1,20 @@
 //! Writes answers.
 
+use std::io::{self, Write};
+use std::process;
+
 use mylock::{Error, ErrorKind, Loss, Result};
+
+/// Exits if nobody reads any more, as at the end of the input.
+pub fn say(line: &str) {
+    if writeln!(io::stdout(), "{line}").is_err() {
+        process::exit(0);
+    }
+}
 
 pub fn answer(id: u64, outcome: Result<String>) {
     let text = outcome.unwrap_or_else(|error| format!("error {} {error}", kind(&error)));
-    println!("{id} {}", text.replace('\n', " "));
+    say(&format!("{id} {}", text.replace('\n', " ")));
 }
 
 pub fn done(id: u64, outcome: Result<()>) {

@@ -13,7 +13,7 @@ use sqlx::{MySql, MySqlPool, Transaction};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use answer::{answer, done, lost};
+use answer::{answer, done, lost, say};
 use client::{Client, Guard};
 use request::Request;
 
@@ -42,7 +42,7 @@ struct Adapter {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    println!("{GREETING}");
+    say(GREETING);
     let (sender, mut lines) = unbounded_channel();
     thread::spawn(move || {
         for line in io::stdin().lines().map_while(io::Result::ok) {
