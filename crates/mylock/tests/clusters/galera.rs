@@ -16,6 +16,7 @@ use crate::support::{BATCH, MOMENT, SHORT_TTL, Waiter, assert_error, request, wi
 on_stores!([mariadb]
     clients_move_together_and_stay_when_the_first_host_is_back,
     a_node_that_is_only_full_is_not_given_up,
+    clients_of_the_protocol_agree_on_a_node,
     g1_a_dump_that_is_loaded_on_another_node_starts_the_pause,
     galera_under_a_mysql_version_needs_no_explicit_locks,
     g1_a_node_that_is_cut_off_grants_nothing_and_is_left,
@@ -91,6 +92,47 @@ async fn a_node_that_is_only_full_is_not_given_up(_: Store) {
     }
     let refused = Client::connect(&site.url()).await.unwrap_err();
     assert!(refused.is_too_many_connections(), "{refused}");
+}
+
+async fn clients_of_the_protocol_agree_on_a_node(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    // The statement that chooses `node`, unless that is the chosen one.
+    let ask = async |node| {
+        let mut connection = site.node(node).connect().await;
+        let open = format!("CALL {}.mylock_open('me', 0, NULL)", site.db.name());
+        let rows = connection.fetch_all(AssertSqlSafe(open)).await.unwrap();
+        let choose: Option<String> = rows[0].get("choose");
+        assert_eq!(rows[0].get::<bool, _>("elsewhere"), choose.is_some());
+        choose
+    };
+    let chosen = async || join_all([0, 1, 2].map(async |node| ask(node).await.is_none())).await;
+    assert_eq!(chosen().await, [false; 3]);
+
+    // Of two clients that have both found no node, the first decides.
+    let (first, second) = (ask(1).await.unwrap(), ask(2).await.unwrap());
+    site.node(1).execute(&first).await;
+    site.node(2).execute(&second).await;
+    assert_eq!(chosen().await, [false, true, false]);
+
+    // The Rust client follows, and it can be moved again.
+    lock(&site.client().await, "job")
+        .await
+        .release()
+        .await
+        .unwrap();
+    assert_eq!(chosen().await, [false, true, false]);
+    site.node(2).execute(&ask(2).await.unwrap()).await;
+    assert_eq!(chosen().await, [false, false, true]);
+
+    // To the others it now seems that they have restarted and lost commits. Asking them starts no pause.
+    site.db
+        .execute("UPDATE mylock_settings SET durable = 0, checked_at = 1")
+        .await;
+    let settings = "SELECT * FROM mylock_settings";
+    let before = site.db.rows(settings).await;
+    assert_eq!(chosen().await, [false, false, true]);
+    site.wait_until_replicated().await;
+    assert_eq!(site.db.rows(settings).await, before);
 }
 
 async fn g1_a_dump_that_is_loaded_on_another_node_starts_the_pause(_: Store) {

@@ -47,6 +47,7 @@ async fn assert_node_1_refuses(topology: Topology) {
         "SET autocommit = 0; CALL mylock_begin('free', 'me', 0)".to_owned(),
         "CALL acquire_lock('free', 'me', @success)".to_owned(),
         "CALL mylock_sweep()".to_owned(),
+        "CALL mylock_open('me', 0, NULL)".to_owned(),
         format!("CALL mylock_renew('chore', {detached}, 10)"),
         format!("CALL mylock_release('chore', {detached})"),
         format!("BEGIN; CALL mylock_fence('chore', {detached})"),
@@ -77,6 +78,7 @@ async fn g1_a_replica_that_was_left_writable_never_grants(store: Store) {
         "replica",
     )
     .await;
+    assert_sql_unavailable(&replica, "CALL mylock_open('me', 0, NULL)", "replica").await;
     let fence = format!("BEGIN; CALL mylock_fence('job', {})", guard.token());
     assert_sql_unavailable(&replica, &fence, "replica").await;
 

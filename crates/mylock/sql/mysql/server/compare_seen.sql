@@ -4,8 +4,7 @@ CREATE PROCEDURE mylock_internal_compare_seen(p_seen LONGTEXT CHARACTER SET utf8
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_installation, v_name, v_text LONGBLOB;
-  DECLARE v_token, v_lowest, v_barrier, v_highest BIGINT;
-  DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
+  DECLARE v_token, v_highest BIGINT;
   DECLARE v_same, v_behind BOOLEAN;
   IF LENGTH(p_seen) < 4096 AND JSON_VALID(p_seen) THEN
     SET v_installation = JSON_UNQUOTE(JSON_EXTRACT(p_seen, '$.installation')),
@@ -20,12 +19,7 @@ BEGIN
     CALL mylock_internal_fail(64, 'seen must be JSON with an installation, and the last token with its name in hex if there is one');
   END IF;
   SET v_token = v_text;
-  REPEAT
-    COMMIT AND NO CHAIN NO RELEASE;
-    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-    START TRANSACTION;
-    CALL mylock_internal_examine(v_change, v_lowest, v_barrier);
-  UNTIL NOT v_change <=> 'unsynced' END REPEAT;
+  CALL mylock_internal_start_reading();
   -- No pause or clock puts tokens further ahead than this.
   SELECT s.installation = v_installation, v_token > GREATEST(s.ticket_floor, k.last_ticket),
     TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + s.max_ttl + 86400000000

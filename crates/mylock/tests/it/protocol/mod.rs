@@ -22,6 +22,7 @@ all_servers! {
     g8_a_blocked_counter_is_answered_again_and_costs_no_renewal,
     g7_a_try_of_several_names_takes_all_or_none,
     g3_a_token_that_was_never_issued_starts_the_pause_once,
+    opening_no_lease_writes_nothing_and_names_no_other_node,
 }
 
 async fn a_fresh_install_runs_the_documented_statements(store: Store) {
@@ -224,4 +225,18 @@ async fn g3_a_token_that_was_never_issued_starts_the_pause_once(store: Store) {
     assert!(reply.rows[1].state == "paused" && reply.token(3) > token + 5);
     assert_eq!(queue(&mut lease.sql, "a").await, [(token, "held".into())]);
     assert_eq!(queue(&mut lease.sql, "c").await[0].1, "waiting");
+}
+
+async fn opening_no_lease_writes_nothing_and_names_no_other_node(store: Store) {
+    let site = Site::new(store).await;
+    site.execute("UPDATE mylock_settings SET server = 'another', galera_node = 'another'")
+        .await;
+    let before = contents(&site).await;
+    let mut sql = Session::open(&site).await;
+    for ttl in [0, 30] {
+        let open = format!("CALL mylock_open('test', {ttl}, NULL)");
+        let row = &sql.records(&open).await[0];
+        assert_eq!((row["elsewhere"].as_str(), row.get("choose")), ("0", None));
+        assert_eq!(contents(&site).await == before, ttl == 0);
+    }
 }
