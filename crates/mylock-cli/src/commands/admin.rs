@@ -25,10 +25,13 @@ pub async fn init(database: &Database, args: &Init) -> Result {
     }
     let url = database.url()?;
     match install.run(&url).await {
-        Err(error) if error.kind() == ErrorKind::Schema && admin::create_database(&url).await? => {
-            stderr::say(
-                "created the database; if it should have been there already, check the URL",
-            );
+        Err(error) if error.kind() == ErrorKind::Schema => {
+            if admin::create_database(&url).await? {
+                stderr::say(
+                    "created the database; if it should have been there already, check the URL",
+                );
+            }
+            // Also if it was there: another installer may have just created it.
             install.run(&url).await?;
         }
         installed => installed?,
