@@ -148,9 +148,9 @@ async fn no_caller_notices_that_procedures_are_replaced(store: Store) {
 
 async fn an_open_fence_delays_an_upgrade_and_no_holder(store: Store) {
     let site = Site::new(store).await;
-    site.execute("ALTER PROCEDURE mylock_internal_fence COMMENT 'old'; ALTER TABLE mylock_settings DROP COLUMN galera_node").await;
     let client = site.client_with(with_ttl(SHORT_TTL)).await;
     let guard = client.mutex("job").lock().await.unwrap();
+    site.execute("ALTER PROCEDURE mylock_internal_fence COMMENT 'old'; ALTER TABLE mylock_settings DROP COLUMN galera_node").await;
     let mut sql = Session::open(&site).await;
     sql.fence("job", guard.token()).await;
     sql.run("SELECT * FROM mylock_locks").await;
