@@ -8,6 +8,8 @@ pub(super) const PING: [u8; 5] = [1, 0, 0, 0, 0x0e];
 /// Three bytes of length, then the packet's number within its exchange.
 pub(super) const HEADER: usize = 4;
 const QUERY: u8 = 0x03;
+/// Connector/J agrees on query attributes with MySQL, and then counts them ahead of each statement.
+const QUERY_WITH_NO_ATTRIBUTES: [u8; 3] = [QUERY, 0, 1];
 const PREPARE: u8 = 0x16;
 /// A first packet of this length asks for TLS; a login is longer.
 const TLS_REQUEST: usize = HEADER + 32;
@@ -16,9 +18,12 @@ pub(super) fn packet_length([low, middle, high, _]: [u8; HEADER]) -> usize {
     HEADER + u32::from_le_bytes([low, middle, high, 0]) as usize
 }
 
-pub(super) fn query(sql: &str) -> Vec<u8> {
-    let length = u32::try_from(sql.len() + 1).expect("a short statement");
-    [&length.to_le_bytes()[..], &[QUERY], sql.as_bytes()].concat()
+/// A query that the connection which carried `packet` would take.
+pub(super) fn query_like(packet: &[u8], sql: &str) -> Vec<u8> {
+    let has_attributes = packet[HEADER..].starts_with(&QUERY_WITH_NO_ATTRIBUTES);
+    let head = &QUERY_WITH_NO_ATTRIBUTES[..if has_attributes { 3 } else { 1 }];
+    let length = u32::try_from(head.len() + sql.len()).expect("a short statement");
+    [&length.to_le_bytes()[..], head, sql.as_bytes()].concat()
 }
 
 /// Cuts a stream into the pieces that are forwarded as one.
@@ -76,7 +81,7 @@ impl Splitter {
             Stage::Commands
         };
         let sql = match bytes.as_slice() {
-            [_, _, _, 0, QUERY | PREPARE, text @ ..] => {
+            [_, _, _, 0, QUERY, 0, 1, text @ ..] | [_, _, _, 0, QUERY | PREPARE, text @ ..] => {
                 Some(String::from_utf8_lossy(text).into_owned())
             }
             _ => None,

@@ -108,13 +108,16 @@ impl Trap {
 
     /// As [`Self::deliver`], with `sql` in place of the request: a look inside a client's session.
     pub async fn deliver_instead(self, sql: &str) -> Vec<u8> {
-        self.send(Some(packets::query(sql))).await
+        self.send(Some(sql)).await
     }
 
-    async fn send(mut self, other: Option<Vec<u8>>) -> Vec<u8> {
+    async fn send(mut self, other: Option<&str>) -> Vec<u8> {
         let held = self.catch().await.held.take();
         let (server, packet) = held.expect("a trap made by hold()");
-        let packet = other.unwrap_or(packet);
+        let packet = match other {
+            Some(sql) => packets::query_like(&packet, sql),
+            None => packet,
+        };
         let reply = BACKGROUND.spawn(run_last(server, packet));
         within(PATIENCE, "the server runs the held request", reply)
             .await

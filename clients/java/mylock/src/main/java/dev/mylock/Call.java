@@ -7,7 +7,7 @@ import java.util.function.Consumer;
 
 /** A statement of {@code client.sql} with its arguments, and what to do with its rows. */
 final class Call {
-    static final Call PING = new Call(null);
+    static final Call PING = new Call("ping");
     private static final Map<String, String> STATEMENTS = Sql.named("client.sql");
 
     private final String name;

@@ -4,7 +4,6 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.mylock.LockLostException.Reason;
 import dev.mylock.Request.Stage;
-import java.math.BigDecimal;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -13,7 +12,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 
@@ -28,11 +26,9 @@ final class Engine implements Lease.Events {
     private static final long PING_WHILE_BUSY = 250;
     /** Keeps the connection known to firewalls, and replaces a dead one before it is needed. */
     private static final long PING_WHILE_IDLE = 10_000;
-    /** An upgrade can hide the schema for a moment. */
-    private static final long REFUSAL_GRACE = 500;
 
     final Statistics statistics = new Statistics();
-    private final String holder;
+    final Seen seen;
     private final long ttl;
     private final Predicate<Claim> block;
     private final Set<Request> joins = new LinkedHashSet<>();
@@ -44,21 +40,17 @@ final class Engine implements Lease.Events {
     private CompletableFuture<Void> callbacksEnded = CompletableFuture.completedFuture(null);
     private Lease lease;
     private long lastId;
-    private String installation;
-    private Claim lastJoined;
+
     private boolean sideCallsTurn;
-    private long sideCallsDue;
+
     private long lastCall = Moment.millis();
-    private long retryAt;
-    private Throwable failure;
-    private int failures;
-    private long refusedSince = Moment.NEVER;
+    private Retries retries = new Retries();
     private boolean closed;
     /** When the sender gives up. Set once a closed client's holders have been told. */
     private long stopAt = Moment.NEVER;
 
     Engine(String holder, long ttl, Predicate<Claim> block) {
-        this.holder = Sql.hex(holder);
+        this.seen = new Seen(holder);
         this.ttl = ttl;
         this.block = block;
     }
@@ -127,11 +119,12 @@ final class Engine implements Lease.Events {
     }
 
     synchronized void onLost(Request request, Runnable callback) {
-        if (check(request) > 0) {
-            request.callbacks.add(callback);
-        } else if (request.lost != null) {
-            runCallback(callback);
-        }
+        check(request);
+        CompletableFuture<?> unused = request.over.thenAccept(isLost -> {
+            if (isLost) {
+                runCallback(callback);
+            }
+        });
     }
 
     /** Makes a call for the caller, who parks meanwhile. */
@@ -152,7 +145,7 @@ final class Engine implements Lease.Events {
     }
 
     synchronized MylockException unanswered() {
-        return Failures.explain(failure);
+        return Failures.explain(retries.lastFailure);
     }
 
     /** Tells the holders and waiters, and returns the end of the holders' callbacks. */
@@ -175,6 +168,10 @@ final class Engine implements Lease.Events {
                 || closing.stream().anyMatch(old -> !old.requests.isEmpty());
     }
 
+    synchronized boolean isReleasing() {
+        return !closing.isEmpty() || !sideCalls.isEmpty();
+    }
+
     private void requireOpen() {
         if (closed) {
             throw closedException();
@@ -187,30 +184,6 @@ final class Engine implements Lease.Events {
 
     // What the sender does.
 
-    /** Shows the server what this client has seen, by which it can tell that it has lost commits. */
-    synchronized Call greeting(boolean choose) {
-        return open(0, choose);
-    }
-
-    synchronized void greeted(Row greeting) {
-        installation = installation != null ? installation : greeting.text("installation");
-    }
-
-    private Call open(long millis, boolean choose) {
-        List<String> seen = new ArrayList<>();
-        if (installation != null) {
-            seen.add("\"installation\":\"" + installation.replaceAll("\\W", "") + "\"");
-        }
-        if (lastJoined != null) {
-            seen.add("\"name\":\"" + lastJoined.name + "\",\"token\":" + lastJoined.token);
-        }
-        if (choose) {
-            seen.add("\"choose\":true");
-        }
-        String json = seen.isEmpty() ? "NULL" : "'{" + String.join(",", seen) + "}'";
-        return new Call("open", holder, BigDecimal.valueOf(millis, 3), json);
-    }
-
     /** Waits until a call is due. Returns null once a closed client has no more to do. */
     synchronized Call next() throws InterruptedException {
         while (true) {
@@ -221,14 +194,15 @@ final class Engine implements Lease.Events {
                 return null;
             }
             long pingDue = lastCall + (hasClaims() ? PING_WHILE_BUSY : PING_WHILE_IDLE);
-            long sideDue = sideCalls.isEmpty() ? Moment.NEVER : sideCallsDue;
+
             long mainDue = lease != null ? lease.due() : joins.isEmpty() ? Moment.NEVER : 0;
-            long due = Math.max(retryAt, Math.min(pingDue, Math.min(sideDue, mainDue)));
+            long due = Math.max(retries.nextAt, sideCalls.isEmpty() ? Math.min(pingDue, mainDue) : 0);
             if (due > now) {
                 wait(due - now);
                 continue;
             }
-            boolean isSide = sideDue <= now && (sideCallsTurn || mainDue > now);
+            // They take turns, so that neither can starve the other.
+            boolean isSide = !sideCalls.isEmpty() && (sideCallsTurn || mainDue > now);
             sideCallsTurn = !isSide;
             Call call =
                     isSide ? sideCalls.peek() : mainDue > now ? Call.PING : lease != null ? lease.next() : openLease();
@@ -238,11 +212,8 @@ final class Engine implements Lease.Events {
         }
     }
 
-    /** Long enough for a slow call to get through in the end, but never for it to use up the holders' trust. */
     synchronized int timeout() {
-        long least = Math.max(500, (lease == null ? ttl : lease.ttl) / 4);
-        long most = lease == null ? PATIENCE : Math.min(PATIENCE, lease.trustLeft() / 2);
-        return (int) Math.max(least, Math.min(least << Math.min(failures, 4), most));
+        return lease == null ? retries.timeout(ttl, Moment.NEVER) : retries.timeout(lease.ttl, lease.trustLeft());
     }
 
     synchronized void answered(Call call, List<Row> rows) {
@@ -250,31 +221,29 @@ final class Engine implements Lease.Events {
         sideCalls.remove(call);
         call.onReply.accept(rows);
         lastCall = Moment.millis();
-        failure = null;
-        failures = 0;
-        refusedSince = Moment.NEVER;
+        // A renewal that gets through says nothing for the call that keeps failing.
+        if (lease == null || !lease.hasUnanswered()) {
+            retries = new Retries();
+        }
     }
 
     synchronized void callFailed(Call call, Throwable cause) {
-        long now = Moment.millis();
-        if (failure == null && hasClaims()) {
+        if (retries.lastFailure == null && hasClaims()) {
             Background.warn("mylock will connect again, after: " + cause, null);
         }
-        failure = cause;
-        lastCall = now;
-        retryAt = now + (failures++ == 0 ? 0 : ThreadLocalRandom.current().nextInt(20, 150));
+        lastCall = Moment.millis();
         if (sideCalls.remove(call)) {
             sideCalls.add(call);
-            sideCallsDue = now + 100;
         }
-        List<Request> waiters = new ArrayList<>(joins);
         if (lease != null) {
             lease.mustRenew = true;
-            waiters.addAll(lease.requests.values());
         }
-        refusedSince = Failures.isOutage(cause) ? Moment.NEVER : Math.min(refusedSince, now);
-        if (now - REFUSAL_GRACE > refusedSince) {
-            waiters.stream().filter(Request::isAwaited).forEach(it -> failed(it, () -> Failures.explain(cause)));
+        if (retries.failed(cause)) {
+            List<Request> requests = new ArrayList<>(joins);
+            if (lease != null) {
+                requests.addAll(lease.requests.values());
+            }
+            requests.stream().filter(Request::isAwaited).forEach(it -> failed(it, () -> Failures.explain(cause)));
         }
     }
 
@@ -291,7 +260,7 @@ final class Engine implements Lease.Events {
 
     private Call openLease() {
         Moment sent = Moment.now();
-        return open(ttl, false).then(rows -> {
+        return seen.open(ttl).then(rows -> {
             lease = new Lease(rows.get(0), sent, joins, this);
             watchTrust(lease);
         });
@@ -371,7 +340,7 @@ final class Engine implements Lease.Events {
         if (request.stage != Stage.ENDED) {
             request.stage = Stage.ENDED;
             request.cancelMaxHold();
-            request.callbacks.clear();
+            request.over.complete(false);
             joins.remove(request);
             if (request.lease != null) {
                 request.lease.leave(request);
@@ -383,8 +352,7 @@ final class Engine implements Lease.Events {
     private void lose(Request request, Reason reason) {
         if (request.lost == null) {
             request.lost = reason;
-            request.callbacks.forEach(this::runCallback);
-            request.callbacks.clear();
+            request.over.complete(true);
             statistics.lost.increment();
             Background.warn(request.spec + " is lost: " + reason.text, null);
         }
@@ -406,8 +374,8 @@ final class Engine implements Lease.Events {
     }
 
     @Override
-    public synchronized void joined(Claim claim) {
-        lastJoined = claim;
+    public void joined(Claim claim) {
+        seen.token(claim);
     }
 
     @Override
@@ -441,7 +409,7 @@ final class Engine implements Lease.Events {
         lease.requests.values().stream()
                 .filter(request -> request.stage == Stage.ENDED && request.isGranted() && !request.left.isDone())
                 .forEach(request -> lose(request, reason));
-        sideCalls.addFirst(greeting(false));
+        sideCalls.addFirst(seen.greeting());
         endLease(reason);
     }
 

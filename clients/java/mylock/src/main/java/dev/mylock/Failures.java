@@ -12,6 +12,14 @@ final class Failures {
         return failure instanceof SQLException ? ((SQLException) failure).getErrorCode() : 0;
     }
 
+    static boolean isTooManyConnections(Throwable failure) {
+        return code(failure) == 1040 || code(failure) == 1203 || code(failure) == 1226;
+    }
+
+    static boolean isConflict(Throwable failure) {
+        return code(failure) == 1205 || code(failure) == 1213;
+    }
+
     static boolean isOutage(Throwable failure) {
         return advice(failure) == null && !(failure instanceof MylockException);
     }

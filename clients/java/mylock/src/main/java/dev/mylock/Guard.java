@@ -130,7 +130,7 @@ public final class Guard implements AutoCloseable {
         long millis = Arguments.minHold(fromNow);
         CompletableFuture<Void> kept =
                 millis == 0 ? CompletableFuture.completedFuture(null) : engine.keep(request, millis);
-        Background.awaitUninterruptibly(kept, Engine.PATIENCE);
+        Background.awaitUninterruptibly(CompletableFuture.anyOf(kept, request.over), Engine.PATIENCE);
         boolean isLate = kept.complete(null);
         check();
         if (isLate) {

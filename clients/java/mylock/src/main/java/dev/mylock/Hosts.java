@@ -2,29 +2,19 @@ package dev.mylock;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import java.sql.Driver;
-import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Properties;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 
 /** Where connections come from. Of several hosts, it finds the one that takes writes. */
 final class Hosts {
-    static final int LOGIN_TIMEOUT = 10_000;
+    /** For the first, which in a new JVM must load the driver. */
+    static final int LOGIN_TIMEOUT = 30_000;
     /** How long a hung host can hold up one that has answered. */
     private static final long STRAGGLERS = 500;
-
-    private static final Pattern SPREADING =
-            Pattern.compile("(?i)jdbc:(mysql|mysql\\+srv|mariadb):(load-?balance[a-z-]*|replication|failover):");
-    private static final Pattern HOST_LIST =
-            Pattern.compile("(?is)(jdbc:(?:mysql|mariadb):)(?:sequential:)?//((?:\\([^)]*+\\)|[^/?(@]++)++)([/?].*)?");
-    private static final String COMMA_OUTSIDE_BRACKETS = ",(?![^(\\[]*[)\\]])";
 
     private final List<Connector> connectors;
     /** Whether a connection may be a pool's. Then the client takes only one, and leaves its session as it is. */
@@ -39,42 +29,22 @@ final class Hosts {
         this.database = database;
     }
 
-    /** A driver would stay with the first host that answers, even a replica, so each host gets a URL of its own. */
-    static List<Connector> connectors(String url, Properties properties) {
-        Arguments.require(
-                Arguments.present(url, "the URL").regionMatches(true, 0, "jdbc:", 0, 5),
-                "the URL must be one for JDBC, as in jdbc:mysql://host:3306/database?user=app&password=secret");
-        Arguments.require(
-                !SPREADING.matcher(url).lookingAt(),
-                "this kind of URL spreads calls over servers; for locks, list the hosts in a plain one, as in"
-                        + " jdbc:mysql://db1,db2/database");
-        Driver driver;
-        try {
-            // Unlike getConnection, this keeps the URL and its password out of the message.
-            driver = DriverManager.getDriver(url);
-        } catch (SQLException e) {
-            throw new IllegalArgumentException(
-                    "no JDBC driver takes the URL; jdbc:mysql: needs com.mysql:mysql-connector-j on the class path,"
-                            + " and jdbc:mariadb: needs org.mariadb.jdbc:mariadb-java-client",
-                    e);
-        }
-        properties.putIfAbsent("connectTimeout", String.valueOf(LOGIN_TIMEOUT));
-        properties.putIfAbsent("socketTimeout", String.valueOf(LOGIN_TIMEOUT));
-        Matcher parts = HOST_LIST.matcher(url);
-        String[] hosts = parts.matches() ? parts.group(2).split(COMMA_OUTSIDE_BRACKETS, -1) : new String[1];
-        List<Connector> connectors = new ArrayList<>();
-        for (String host : hosts) {
-            String own = hosts.length == 1 ? url : parts.group(1) + "//" + host + Objects.toString(parts.group(3), "");
-            connectors.add(() -> driver.connect(own, (Properties) properties.clone()));
-        }
-        return connectors;
-    }
-
     /**
      * Greets every host at once, and returns the first in order that answers well. On Galera, that is the node which
-     * other clients use; if it is gone, {@code choose} makes another take its place.
+     * other clients use; if it is gone, another takes its place.
      */
-    Link connect(Call greeting, Call choose, int timeout) throws Exception {
+    Link connect(Call greeting, int timeout) throws Exception {
+        for (int tries = 0; tries < 3; tries++) {
+            Link link = survey(greeting, timeout);
+            if (link != null) {
+                return link;
+            }
+        }
+        throw new SQLException("other clients keep choosing a Galera node that this one cannot reach");
+    }
+
+    /** Returns null if another client has just chosen another node. */
+    private Link survey(Call greeting, int timeout) throws Exception {
         BlockingQueue<Attempt> ended = new LinkedBlockingQueue<>();
         List<Attempt> attempts = new ArrayList<>();
         for (Connector host : connectors) {
@@ -94,8 +64,10 @@ final class Hosts {
                 }
             }
             Attempt best = best(attempts);
-            if (best.rank() == 1 && choose != null && attempts.size() > 1) {
-                best.link.run(choose, timeout);
+            if (attempts.size() > 1
+                    && best.link.greeting.text("choose") != null
+                    && !choose(best.link, attempts, greeting, timeout)) {
+                return null;
             }
             attempts.remove(best);
             current = best.link.host;
@@ -104,6 +76,24 @@ final class Hosts {
         } finally {
             attempts.forEach(Attempt::discard);
         }
+    }
+
+    /** Writes that conflict between Galera nodes can stall a cluster, so all clients must follow to the new one. */
+    private static boolean choose(Link link, List<Attempt> attempts, Call greeting, int timeout) throws Exception {
+        for (Attempt attempt : attempts) {
+            // A node that is merely full still works.
+            if (Failures.isTooManyConnections(attempt.failure)) {
+                throw attempt.failure;
+            }
+        }
+        try {
+            link.run(link.greeting.text("choose"), timeout);
+        } catch (SQLException e) {
+            if (!Failures.isConflict(e)) {
+                throw e;
+            }
+        }
+        return link.first(greeting, timeout).number("elsewhere") == 0;
     }
 
     private static Attempt best(List<Attempt> attempts) throws Exception {

@@ -4,13 +4,15 @@ import dev.mylock.Batch.Keep;
 import dev.mylock.LockLostException.Reason;
 import dev.mylock.Request.Stage;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 
 /**
  * One lease with all its claims: what to send next, and what a reply means. It does no I/O, and the engine's monitor
@@ -115,6 +117,10 @@ final class Lease {
         unansweredBatch = null;
     }
 
+    boolean hasUnanswered() {
+        return unanswered != null;
+    }
+
     /** Returns when there is next something to send. */
     long due() {
         if (unanswered != null || !timedOut.isEmpty()) {
@@ -172,7 +178,7 @@ final class Lease {
         for (Request request : batch.leaves) {
             request.claims.stream()
                     .map(claim -> polls.first(claim.name))
-                    .filter(it -> it != null)
+                    .filter(Objects::nonNull)
                     .forEach(batch::watch);
         }
     }
@@ -184,11 +190,7 @@ final class Lease {
     private void apply(Batch batch, List<Row> rows) {
         Row head = rows.get(0);
         List<Row> news = rows.subList(1, rows.size());
-        news.stream()
-                .filter(row -> row.is("broken"))
-                .map(this::claimOf)
-                .filter(claim -> claim != null)
-                .forEach(claim -> events.broken(claim.request));
+        claimsIn(news, row -> row.is("broken")).forEach(claim -> events.broken(claim.request));
         if (trustLeft() <= 0) {
             // A late reply revives nothing (G2).
             return;
@@ -206,15 +208,21 @@ final class Lease {
             unanswered = null;
             unansweredBatch = null;
         }
-        Map<Claim, Row> lastRows = new HashMap<>();
         for (Row row : news) {
             Claim claim = claimOf(row);
-            if (claim != null && !row.is("present") && (claim.token != 0 || batch.joins.contains(claim.request))) {
-                lastRows.put(claim, row);
+            if (claim != null && (claim.token != 0 || batch.joins.contains(claim.request))) {
                 apply(claim, row);
             }
         }
-        finish(batch, lastRows);
+        finish(batch, news);
+    }
+
+    private Set<Claim> claimsIn(List<Row> news, Predicate<Row> test) {
+        return news.stream()
+                .filter(test)
+                .map(this::claimOf)
+                .filter(Objects::nonNull)
+                .collect(Collectors.toSet());
     }
 
     private Claim claimOf(Row row) {
@@ -224,8 +232,7 @@ final class Lease {
 
     /** During the pause the server lists the lease's claims, since it may have lost some. */
     private boolean lacksAClaim(List<Row> news) {
-        Set<Claim> listed = new LinkedHashSet<>();
-        news.forEach(row -> listed.add(claimOf(row)));
+        Set<Claim> listed = claimsIn(news, row -> true);
         return requests.values().stream()
                 .filter(request -> request.stage != Stage.ENDED && request.lost == null && request.hasJoined())
                 .anyMatch(request -> !listed.containsAll(request.claims));
@@ -240,7 +247,9 @@ final class Lease {
         if (request.stage != Stage.WAITING || claim.held) {
             return;
         } else if (claim.token == 0) {
-            refuse(request, row);
+            if (row.is("busy") || row.is("paused")) {
+                refuse(request, row.is("paused"));
+            }
         } else if (row.is("held")) {
             claim.held = true;
             polls.remove(claim);
@@ -280,17 +289,22 @@ final class Lease {
     }
 
     /** Ends a try or a timed wait that is not granted. */
-    private void refuse(Request request, Row row) {
-        if (row.is("busy") || row.is("waiting")) {
-            events.failed(request, () -> new LockBusyException(request.spec + " is busy"));
-        } else if (row.is("paused")) {
-            String message = "the database grants no new locks for a while, after a failover, crash or restore";
-            events.failed(request, () -> new LockUnavailableException(message, null));
-        }
+    private void refuse(Request request, boolean isPaused) {
+        events.failed(
+                request,
+                () -> isPaused
+                        ? new LockUnavailableException(
+                                "the database grants no new locks for a while, after a failover, crash or restore",
+                                null)
+                        : new LockBusyException(request.spec + " is busy"));
     }
 
     /** Settles each op of an answered batch, or queues it again. */
-    private void finish(Batch batch, Map<Claim, Row> rows) {
+    private void finish(Batch batch, List<Row> news) {
+        Set<Claim> kept = claimsIn(news, row -> row.is("kept"));
+        Set<Claim> pinned = claimsIn(news, row -> row.is("pinned"));
+        Set<Claim> waiting = claimsIn(news, row -> row.is("waiting"));
+        Set<Claim> paused = claimsIn(news, row -> row.is("paused"));
         for (Request request : batch.joins) {
             if (request.stage == Stage.ENDED) {
                 leave(request);
@@ -302,9 +316,7 @@ final class Lease {
             }
         }
         for (Keep keep : batch.keeps.values()) {
-            if (!keep.request.claims.stream()
-                    .allMatch(
-                            claim -> rows.containsKey(claim) && rows.get(claim).is("kept"))) {
+            if (!kept.containsAll(keep.request.claims)) {
                 keeps.add(keep);
                 sendWithin(RETRY);
             } else if (keep.done.complete(null) && keep.request.stage == Stage.KEEPING) {
@@ -312,9 +324,7 @@ final class Lease {
             }
         }
         for (Request request : batch.leaves) {
-            if (request.claims.stream()
-                    .anyMatch(
-                            claim -> rows.containsKey(claim) && rows.get(claim).is("pinned"))) {
+            if (request.claims.stream().anyMatch(pinned::contains)) {
                 leaves.add(request);
                 sendWithin(RETRY);
             } else {
@@ -323,8 +333,8 @@ final class Lease {
             request.left.complete(null);
         }
         batch.lastLooks.forEach((request, first) -> {
-            if (request.stage == Stage.WAITING && rows.containsKey(first)) {
-                refuse(request, rows.get(first));
+            if (request.stage == Stage.WAITING && !first.held && (waiting.contains(first) || paused.contains(first))) {
+                refuse(request, paused.contains(first));
             }
         });
     }

@@ -56,14 +56,13 @@ final class Link {
     }
 
     List<Row> run(Call call, int timeout) throws SQLException {
+        return run(call.sql(database), timeout);
+    }
+
+    List<Row> run(String sql, int timeout) throws SQLException {
         connection.setNetworkTimeout(Runnable::run, timeout);
         lastUsed = Moment.millis();
-        if (!call.equals(Call.PING)) {
-            return run(connection, call.sql(database));
-        } else if (!connection.isValid(0)) {
-            throw new SQLException("the connection was lost");
-        }
-        return new ArrayList<>();
+        return run(connection, sql);
     }
 
     /** Reads a call to its end, since an error can follow its rows. */
@@ -104,7 +103,7 @@ final class Link {
         try (Connection closing = connection) {
             closing.abort(Runnable::run);
             // A pool learns that a connection is dead only from an error.
-            Link.run(closing, new Call("database").sql(null));
+            Link.run(closing, Call.PING.sql(null));
         } catch (SQLException | RuntimeException expected) {
             // It is gone either way.
         }

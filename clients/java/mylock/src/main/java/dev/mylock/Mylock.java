@@ -142,7 +142,7 @@ public final class Mylock implements AutoCloseable {
      * @throws MylockException unless a server that takes writes, and has the schema, answers within five seconds
      */
     public void ping() {
-        engine.query(engine.greeting(false));
+        engine.query(engine.seen.greeting());
     }
 
     /**
@@ -157,7 +157,7 @@ public final class Mylock implements AutoCloseable {
         Background.awaitUninterruptibly(engine.startClosing(), TIME_TO_STOP);
         engine.finishClosing();
         Background.awaitUninterruptibly(sender.ended, Engine.PATIENCE);
-        if (hadClaims && !sender.ended.getNow(false)) {
+        if (hadClaims && engine.isReleasing()) {
             throw new LockUnavailableException(
                     "the client is closed, but could not release its locks; they end with their TTL",
                     engine.unanswered().getCause());
@@ -214,7 +214,7 @@ public final class Mylock implements AutoCloseable {
          * Connects by a URL of Connector/J or MariaDB's driver. Besides its own connection, the client opens up to three
          * on which waiters are woken at once. If the URL lists several hosts, it follows the one that takes writes.
          *
-         * @throws LockUnavailableException if no server that takes writes answers within ten seconds
+         * @throws LockUnavailableException if no server that takes writes answers within 30 seconds
          * @throws MylockException if the login is refused, or the schema is not {@linkplain #install(String) installed}
          */
         public Mylock connect(String jdbcUrl) {
@@ -253,7 +253,7 @@ public final class Mylock implements AutoCloseable {
         }
 
         private Hosts hosts(String jdbcUrl) {
-            return new Hosts(Hosts.connectors(jdbcUrl, (Properties) properties.clone()), false, database);
+            return new Hosts(JdbcUrls.connectors(jdbcUrl, (Properties) properties.clone()), false, database);
         }
 
         private Hosts hosts(DataSource dataSource) {
@@ -275,8 +275,7 @@ public final class Mylock implements AutoCloseable {
 
         private static void install(Hosts hosts) {
             explained(() -> {
-                hosts.connect(new Call("find_writer"), null, Hosts.LOGIN_TIMEOUT)
-                        .close();
+                hosts.connect(new Call("find_writer"), Hosts.LOGIN_TIMEOUT).close();
                 Installer.install(() -> disposable(hosts.current.open(), hosts.pooled), hosts.database);
                 return null;
             });

@@ -24,7 +24,9 @@ final class Request {
     /** Completes once there is no more that a release could wait for. */
     final CompletableFuture<Void> left = new CompletableFuture<>();
 
-    final List<Runnable> callbacks = new ArrayList<>();
+    /** Completes when it stops being held: with true for a loss, and false for a release. */
+    final CompletableFuture<Boolean> over = new CompletableFuture<>();
+
     Stage stage = Stage.WAITING;
     /** Also set for a wait whose time is up. */
     boolean isTry;

@@ -12,8 +12,7 @@ final class Sender {
     private static final long UNUSED_FOR = 10_000;
 
     final Engine engine;
-    /** Completes when the thread has ended, with whether its last call got through. */
-    final CompletableFuture<Boolean> ended = new CompletableFuture<>();
+    final CompletableFuture<Void> ended = new CompletableFuture<>();
 
     private final Hosts hosts;
     private final Semaphore waitSlots;
@@ -41,8 +40,8 @@ final class Sender {
     }
 
     private void connect(int timeout) throws Exception {
-        link = hosts.connect(engine.greeting(false), engine.greeting(true), timeout);
-        engine.greeted(link.greeting);
+        link = hosts.connect(engine.seen.greeting(), timeout);
+        engine.seen.server(link.greeting);
     }
 
     private void run() {
@@ -52,7 +51,7 @@ final class Sender {
         if (link != null) {
             link.close();
         }
-        ended.complete(link != null);
+        ended.complete(null);
         closeWaitLinks(0);
     }
 

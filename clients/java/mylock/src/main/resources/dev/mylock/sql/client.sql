@@ -9,6 +9,10 @@ SET SESSION innodb_lock_wait_timeout = 1, lock_wait_timeout = 1, sql_safe_update
 -- name: database
 SELECT DATABASE() AS name
 
+-- name: ping
+-- Not isValid(), whose timeout is in whole seconds.
+DO 0
+
 -- name: find_writer
 -- Ranks the hosts where there may be no schema yet.
 SELECT IF(CAST(@@global.read_only AS CHAR) IN ('0', 'OFF') AND NOT @@global.innodb_read_only, 0, 1) AS elsewhere

@@ -1,0 +1,54 @@
+package dev.mylock;
+
+import java.sql.Driver;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** Turns a JDBC URL into a connector for each of its hosts. */
+final class JdbcUrls {
+    private static final String LOGIN_TIMEOUT = "10000";
+    private static final Pattern SPREADING =
+            Pattern.compile("(?i)jdbc:(mysql|mysql\\+srv|mariadb):(load-?balance[a-z-]*|replication|failover):");
+    private static final Pattern HOST_LIST =
+            Pattern.compile("(?is)(jdbc:(?:mysql|mariadb):)(?:sequential:)?//((?:\\([^)]*+\\)|[^/?(@]++)++)([/?].*)?");
+    private static final String COMMA_OUTSIDE_BRACKETS = ",(?![^(\\[]*[)\\]])";
+
+    private JdbcUrls() {}
+
+    /** A driver would stay with the first host that answers, even a replica, so each host gets a URL of its own. */
+    static List<Connector> connectors(String url, Properties properties) {
+        Arguments.require(
+                Arguments.present(url, "the URL").regionMatches(true, 0, "jdbc:", 0, 5),
+                "the URL must be one for JDBC, as in jdbc:mysql://host:3306/database?user=app&password=secret");
+        Arguments.require(
+                !SPREADING.matcher(url).lookingAt(),
+                "this kind of URL spreads calls over servers; for locks, list the hosts in a plain one, as in"
+                        + " jdbc:mysql://db1,db2/database");
+        Driver driver;
+        try {
+            // Unlike getConnection, this keeps the URL and its password out of the message.
+            driver = DriverManager.getDriver(url);
+        } catch (SQLException e) {
+            throw new IllegalArgumentException(
+                    "no JDBC driver takes the URL; jdbc:mysql: needs com.mysql:mysql-connector-j on the class path,"
+                            + " and jdbc:mariadb: needs org.mariadb.jdbc:mariadb-java-client",
+                    e);
+        }
+        properties.putIfAbsent("connectTimeout", LOGIN_TIMEOUT);
+        properties.putIfAbsent("socketTimeout", LOGIN_TIMEOUT);
+        Matcher parts = HOST_LIST.matcher(url);
+        String[] hosts = parts.matches() ? parts.group(2).split(COMMA_OUTSIDE_BRACKETS, -1) : new String[1];
+        List<Connector> connectors = new ArrayList<>();
+        for (String host : hosts) {
+            String own = hosts.length == 1 ? url : parts.group(1) + "//" + host + Objects.toString(parts.group(3), "");
+            connectors.add(() -> driver.connect(own, (Properties) properties.clone()));
+        }
+        return connectors;
+    }
+}
