@@ -19,6 +19,7 @@
 
   <modules>
     <module>mylock</module>
+    <module>mylock-shedlock</module>
   </modules>
 
   <properties>
