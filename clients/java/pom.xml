@@ -20,6 +20,7 @@
   <modules>
     <module>mylock</module>
     <module>mylock-shedlock</module>
+    <module>mylock-spring-integration</module>
   </modules>
 
   <properties>
