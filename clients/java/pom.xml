@@ -21,6 +21,7 @@
     <module>mylock</module>
     <module>mylock-shedlock</module>
     <module>mylock-spring-integration</module>
+    <module>mylock-lock4j</module>
   </modules>
 
   <properties>
