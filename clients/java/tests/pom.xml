@@ -14,6 +14,7 @@
 
   <modules>
     <module>testkit</module>
+    <module>adapters</module>
     <module>conformance</module>
     <module>install</module>
   </modules>
