@@ -4,7 +4,7 @@
 java_adapter=clients/java/tests/conformance/adapter
 
 need_java() {
-    command -v javac >/dev/null && command -v mvn >/dev/null || need_debian default-jdk-headless maven
+    hash javac mvn 2>/dev/null || need_debian default-jdk-headless maven
 }
 
 maven() {

@@ -16,7 +16,7 @@
     <module>testkit</module>
     <module>adapters</module>
     <module>conformance</module>
-    <module>install</module>
+    <module>client</module>
   </modules>
 
   <properties>

@@ -18,7 +18,7 @@ public final class Guard implements AutoCloseable {
     private final Mylock client;
     private final Engine engine;
     private final Request request;
-    private final long grantedAt = System.nanoTime();
+
     private final AtomicBoolean closed = new AtomicBoolean();
 
     Guard(Mylock client, Request request) {
@@ -165,8 +165,7 @@ public final class Guard implements AutoCloseable {
             return;
         }
         engine.release(request);
-        engine.statistics.heldMicros.add((System.nanoTime() - grantedAt) / 1000);
-        engine.statistics.released.increment();
+
         Background.awaitUninterruptibly(request.left, Engine.PATIENCE);
         if (request.lost != null) {
             throw request.loss(request.lost);

@@ -16,9 +16,10 @@ final class Installer {
 
     private Installer() {}
 
-    static void install(Connector connector, String database) throws SQLException, InterruptedException {
+    static void install(Connector connector, boolean pooled, String database)
+            throws SQLException, InterruptedException {
         SchemaFiles files = new SchemaFiles();
-        try (SchemaSession main = new SchemaSession(connector)) {
+        try (SchemaSession main = new SchemaSession(connector, pooled)) {
             requireUsable(main);
             try {
                 main.use(database);
@@ -32,7 +33,7 @@ final class Installer {
             if (new SchemaCatalog(main, files).needsNothing()) {
                 return;
             }
-            try (SchemaChanges changes = new SchemaChanges(main, connector, database)) {
+            try (SchemaChanges changes = new SchemaChanges(main, database)) {
                 // Percona XtraDB Cluster forbids GET_LOCK.
                 if (!changes.isPerconaCluster && main.number(sql("install_lock")) != 1) {
                     throw new LockUnavailableException(

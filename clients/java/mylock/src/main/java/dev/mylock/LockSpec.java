@@ -145,8 +145,7 @@ public final class LockSpec {
                 throw refusal.get();
             }
             guard = new Guard(client, request);
-            engine.statistics.waitedMicros.add((System.nanoTime() - start) / 1000);
-            engine.statistics.granted.increment();
+            engine.statistics.countGrant(start, request.over);
             return guard;
         } catch (InterruptedException | RuntimeException e) {
             (e instanceof LockBusyException ? engine.statistics.busy : engine.statistics.failed).increment();

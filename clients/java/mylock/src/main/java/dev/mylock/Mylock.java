@@ -1,10 +1,6 @@
 package dev.mylock;
 
 import java.lang.management.ManagementFactory;
-import java.lang.reflect.InvocationTargetException;
-import java.lang.reflect.Proxy;
-import java.sql.Connection;
-import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -276,29 +272,9 @@ public final class Mylock implements AutoCloseable {
         private static void install(Hosts hosts) {
             explained(() -> {
                 hosts.connect(new Call("find_writer"), Hosts.LOGIN_TIMEOUT).close();
-                Installer.install(() -> disposable(hosts.current.open(), hosts.pooled), hosts.database);
+                Installer.install(hosts.current, hosts.pooled, hosts.database);
                 return null;
             });
-        }
-
-        private static Connection disposable(Connection connection, boolean pooled) throws SQLException {
-            connection.setAutoCommit(true);
-            return !pooled
-                    ? connection
-                    : (Connection) Proxy.newProxyInstance(
-                            Mylock.class.getClassLoader(),
-                            new Class<?>[] {Connection.class},
-                            (proxy, method, arguments) -> {
-                                if (method.getName().equals("close")) {
-                                    Link.destroy(connection);
-                                    return null;
-                                }
-                                try {
-                                    return method.invoke(connection, arguments);
-                                } catch (InvocationTargetException e) {
-                                    throw e.getCause();
-                                }
-                            });
         }
 
         private static <T> T explained(Callable<T> work) {

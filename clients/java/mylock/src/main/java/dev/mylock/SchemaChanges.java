@@ -41,13 +41,13 @@ final class SchemaChanges implements AutoCloseable {
 
     private final boolean isMariaDb;
     private final SchemaSession main;
-    private final Connector connector;
+
     private final String database;
     private final List<Worker> workers = new ArrayList<>();
 
-    SchemaChanges(SchemaSession main, Connector connector, String database) throws SQLException {
+    SchemaChanges(SchemaSession main, String database) throws SQLException {
         this.main = main;
-        this.connector = connector;
+
         this.database = database;
         isMariaDb = main.number(sql("flavour")) != 0;
         isPerconaCluster = !isMariaDb && !main.query(sql("galera_provider")).isEmpty();
@@ -108,7 +108,7 @@ final class SchemaChanges implements AutoCloseable {
 
     private Worker worker(int index) throws SQLException {
         if (index == workers.size()) {
-            Worker worker = new Worker(new SchemaSession(connector));
+            Worker worker = new Worker(main.another());
             workers.add(worker);
             worker.session.use(database);
             worker.id = worker.session.number(sql("connection_id"));

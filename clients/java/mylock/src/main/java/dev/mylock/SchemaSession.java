@@ -21,10 +21,19 @@ final class SchemaSession implements AutoCloseable {
         STATEMENTS.put("server", Sql.named("statements.sql").get("server"));
     }
 
+    private final Connector connector;
+    private final boolean pooled;
     private final Connection connection;
 
-    SchemaSession(Connector connector) throws SQLException {
+    SchemaSession(Connector connector, boolean pooled) throws SQLException {
+        this.connector = connector;
+        this.pooled = pooled;
         connection = connector.open();
+        connection.setAutoCommit(true);
+    }
+
+    SchemaSession another() throws SQLException {
+        return new SchemaSession(connector, pooled);
     }
 
     static String sql(String name) {
@@ -81,8 +90,13 @@ final class SchemaSession implements AutoCloseable {
         }
     }
 
+    /** A pool must not hand out a connection with the installer's settings and lock. */
     @Override
     public void close() throws SQLException {
-        connection.close();
+        if (pooled) {
+            Link.destroy(connection);
+        } else {
+            connection.close();
+        }
     }
 }

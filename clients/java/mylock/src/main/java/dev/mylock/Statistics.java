@@ -1,30 +1,41 @@
 package dev.mylock;
 
 import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.LongAdder;
 
 /** Live counts of one client's locks, for metrics. None is kept by name, so they take no more memory over time. */
 public final class Statistics {
     final LongAdder waiting = new LongAdder();
-    final LongAdder granted = new LongAdder();
-    final LongAdder released = new LongAdder();
+    private final LongAdder granted = new LongAdder();
+    private final LongAdder released = new LongAdder();
     final LongAdder busy = new LongAdder();
     final LongAdder failed = new LongAdder();
     final LongAdder lost = new LongAdder();
-    final LongAdder waitedMicros = new LongAdder();
-    final LongAdder heldMicros = new LongAdder();
+    private final LongAdder waitedMicros = new LongAdder();
+    private final LongAdder heldMicros = new LongAdder();
 
     Statistics() {}
+
+    void countGrant(long askedAt, CompletableFuture<?> over) {
+        long grantedAt = System.nanoTime();
+        waitedMicros.add((grantedAt - askedAt) / 1000);
+        granted.increment();
+        CompletableFuture<?> unused = over.thenRun(() -> {
+            heldMicros.add((System.nanoTime() - grantedAt) / 1000);
+            released.increment();
+        });
+    }
 
     /** Returns how many callers are waiting now. */
     public long waiting() {
         return waiting.sum();
     }
 
-    /** Returns how many guards are open now. */
+    /** Returns how many locks are held now. */
     public long held() {
-        long closed = released.sum();
-        return granted.sum() - closed;
+        long ended = released.sum();
+        return granted.sum() - ended;
     }
 
     /** Returns how many requests have been granted. */
@@ -32,7 +43,7 @@ public final class Statistics {
         return granted.sum();
     }
 
-    /** Returns how many guards have been closed. */
+    /** Returns how many locks have ended, by a release or a loss. */
     public long released() {
         return released.sum();
     }
@@ -57,7 +68,7 @@ public final class Statistics {
         return Duration.ofNanos(1000).multipliedBy(waitedMicros.sum());
     }
 
-    /** Returns how long the {@linkplain #released closed} guards were open, in all. */
+    /** Returns how long the {@linkplain #released ended} locks were held, in all. */
     public Duration timeHeld() {
         return Duration.ofNanos(1000).multipliedBy(heldMicros.sum());
     }

@@ -1,17 +1,16 @@
 package dev.mylock.adapters;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.mylock.Guard;
 import dev.mylock.Mylock;
 import dev.mylock.testkit.Child;
+import dev.mylock.testkit.Command;
 import dev.mylock.testkit.Database;
 import dev.mylock.testkit.Server;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.time.Duration;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.awaitility.Awaitility;
@@ -81,15 +80,7 @@ abstract class TwoClients {
 
     /** Runs {@code mylock break}, which returns once the claim has gone. */
     void breakLock() throws IOException, InterruptedException {
-        String program = Objects.requireNonNull(
-                System.getenv("MYLOCK_TEST_PROGRAM"), "MYLOCK_TEST_PROGRAM is not set; run scripts/test");
-        ProcessBuilder command = new ProcessBuilder(program, "break", name).redirectErrorStream(true);
-        String url = "mysql://%s:%s@127.0.0.1:%d/%s"
-                .formatted(database.user(), database.password(), database.port(), database.name());
-        command.environment().put("MYLOCK_URL", url);
-        Process process = command.start();
-        String output = new String(process.getInputStream().readAllBytes(), UTF_8);
-        assertThat(process.waitFor()).as(output).isZero();
+        Command.current(database).run("break", name);
     }
 
     /** Interrupts this thread once it waits in the name's queue, behind one holder. */

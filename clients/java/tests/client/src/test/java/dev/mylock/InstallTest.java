@@ -1,9 +1,10 @@
 package dev.mylock;
 
-import static dev.mylock.Command.assertInstalled;
+import static dev.mylock.Scene.assertInstalled;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.mylock.testkit.Command;
 import dev.mylock.testkit.Database;
 import dev.mylock.testkit.Driver;
 import dev.mylock.testkit.Server;

@@ -19,7 +19,7 @@ interface Tap {
     }
 
     static void install(String url, String database, Tap tap) throws SQLException, InterruptedException {
-        Installer.install(() -> wrap(Connection.class, DriverManager.getConnection(url), tap), database);
+        Installer.install(() -> wrap(Connection.class, DriverManager.getConnection(url), tap), false, database);
     }
 
     private static <T> T wrap(Class<T> type, T real, Tap tap) {

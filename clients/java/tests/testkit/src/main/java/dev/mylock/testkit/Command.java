@@ -1,9 +1,8 @@
-package dev.mylock;
+package dev.mylock.testkit;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.mylock.testkit.Database;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -11,20 +10,20 @@ import java.util.List;
 import java.util.Objects;
 
 /** The real {@code mylock} command. */
-record Command(String program, Database database) {
-    static Command current(Database database) {
+public record Command(String program, Database database) {
+    public static Command current(Database database) {
         String program = System.getenv("MYLOCK_TEST_PROGRAM");
         return new Command(
                 Objects.requireNonNull(program, "MYLOCK_TEST_PROGRAM is not set; run scripts/test"), database);
     }
 
     /** As {@code need_release} in {@code scripts/lib.sh} has built it. */
-    static Command firstRelease(Database database) {
+    public static Command firstRelease(Database database) {
         String cache = System.getenv().getOrDefault("XDG_CACHE_HOME", System.getenv("HOME") + "/.cache");
         return new Command(Path.of(cache, "mylock", "release-45994cf", "mylock").toString(), database);
     }
 
-    Process start(String... arguments) throws IOException {
+    public Process start(String... arguments) throws IOException {
         List<String> line = new ArrayList<>(List.of(program));
         line.addAll(List.of(arguments));
         ProcessBuilder builder = new ProcessBuilder(line).redirectErrorStream(true);
@@ -35,16 +34,10 @@ record Command(String program, Database database) {
     }
 
     /** Returns its output, once it has succeeded. */
-    String run(String... arguments) throws IOException, InterruptedException {
+    public String run(String... arguments) throws IOException, InterruptedException {
         Process process = start(arguments);
         String output = new String(process.getInputStream().readAllBytes(), UTF_8);
         assertThat(process.waitFor()).as(output).isZero();
         return output;
-    }
-
-    /** The doctor compares each procedure's text, mode and comment with its own, as {@code init} does. */
-    static void assertInstalled(Database database) throws IOException, InterruptedException {
-        assertThat(current(database).run("doctor")).containsPattern("(?m)^ok +schema");
-        assertThat(database.number("SELECT revision FROM mylock_settings")).isEqualTo(new SchemaFiles().revision);
     }
 }

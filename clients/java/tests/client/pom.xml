@@ -8,13 +8,25 @@
     <version>0.1.0</version>
   </parent>
 
-  <artifactId>mylock-install-tests</artifactId>
+  <artifactId>mylock-client-tests</artifactId>
 
   <dependencies>
     <dependency>
       <groupId>dev.mylock</groupId>
       <artifactId>mylock-testkit</artifactId>
       <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.zaxxer</groupId>
+      <artifactId>HikariCP</artifactId>
+      <version>6.3.3</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-jdk14</artifactId>
+      <version>2.0.17</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
@@ -30,7 +42,7 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- Each test has databases of its own, and mostly waits for the server. -->
+          <!-- Each test has names or databases of its own, and mostly waits. -->
           <properties>
             <configurationParameters>
               junit.jupiter.execution.parallel.enabled = true

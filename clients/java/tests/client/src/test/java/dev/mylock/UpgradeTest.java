@@ -1,11 +1,12 @@
 package dev.mylock;
 
-import static dev.mylock.Command.assertInstalled;
+import static dev.mylock.Scene.assertInstalled;
 import static dev.mylock.testkit.Child.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import dev.mylock.testkit.Command;
 import dev.mylock.testkit.Database;
 import dev.mylock.testkit.Driver;
 import dev.mylock.testkit.Server;

@@ -1,0 +1,161 @@
+package dev.mylock;
+
+import static dev.mylock.Scene.anyDatabase;
+import static dev.mylock.Scene.eventually;
+import static dev.mylock.Scene.execute;
+import static dev.mylock.Scene.pool;
+import static dev.mylock.testkit.Database.uniqueName;
+import static java.time.Duration.ofSeconds;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.zaxxer.hikari.HikariDataSource;
+import dev.mylock.testkit.Database;
+import dev.mylock.testkit.Proxy;
+import dev.mylock.testkit.Server;
+import java.io.IOException;
+import java.sql.Connection;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ConnectingTest {
+    @OnEachDriver
+    void withNoSchemaTheErrorNamesTheStep(Database shared) {
+        try (Database empty = Database.empty(shared.server()).with(shared.driver())) {
+            assertThatThrownBy(() -> Mylock.connect(empty.url()))
+                    .isExactlyInstanceOf(MylockException.class)
+                    .hasMessageContainingAll(empty.name(), "Mylock.install", "mylock init");
+            assertThat(empty.column("SHOW TABLES")).isEmpty();
+        }
+    }
+
+    @OnEachDriver
+    void eachFailureToConnectHasItsKindAndHidesThePassword(Database database) throws IOException {
+        Proxy gone = new Proxy(database.port());
+        gone.close();
+        assertThatThrownBy(() -> Mylock.connect(database.urlVia(gone.port())))
+                .isInstanceOf(LockUnavailableException.class)
+                .hasMessageNotContaining(database.password());
+        assertThatThrownBy(() -> Mylock.connect(database.url().replace(database.password(), "wrong")))
+                .isExactlyInstanceOf(MylockException.class)
+                .hasMessageContaining("check the login");
+        assertThatThrownBy(() -> Mylock.connect(database.url().replace(database.name(), "")))
+                .isExactlyInstanceOf(MylockException.class)
+                .hasMessageContaining("names no database");
+        assertThatThrownBy(() -> Mylock.builder().ttl(ofSeconds(61)).connect(database.url()))
+                .isExactlyInstanceOf(MylockException.class)
+                .hasMessageContaining("--max-ttl");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "app:hunter2@127.0.0.1/locks",
+                "jdbc:unknown://127.0.0.1/locks?password=hunter2",
+                "jdbc:mysql:loadbalance://127.0.0.1:1,127.0.0.1:2/locks?password=hunter2",
+                "jdbc:mysql:replication://127.0.0.1:1,127.0.0.1:2/locks?password=hunter2",
+                "jdbc:mariadb:load-balance://127.0.0.1:1,127.0.0.1:2/locks?password=hunter2"
+            })
+    void anUnfitUrlIsRefusedAndNotShown(String url) {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Mylock.connect(url))
+                .withMessageNotContaining("hunter2");
+    }
+
+    @OnEachDriver
+    void aHolderMovesToTheNextHostAndKeepsItsLock(Database database) throws Exception {
+        try (Proxy first = new Proxy(database.port());
+                Proxy second = new Proxy(database.port())) {
+            String hosts = "127.0.0.1:" + first.port() + ",127.0.0.1:" + second.port();
+            String url = database.driver().url(hosts, database.name(), database.user(), database.password());
+            try (Mylock locks = Mylock.builder().ttl(ofSeconds(8)).connect(url);
+                    Guard guard = locks.mutex(uniqueName()).acquire()) {
+                eventually(() -> first.open() == 1 && second.open() == 0);
+                first.silence();
+                eventually(() -> second.open() == 1);
+                locks.ping();
+                guard.check();
+            }
+        }
+    }
+
+    @Test
+    void g1_hostsWithDifferentInstallationsAreRefused() {
+        Server server = Server.chosen().get(0);
+        try (Database other = Database.empty(server)) {
+            Mylock.install(other.url());
+            Hosts hosts = new Hosts(List.of(anyDatabase()::connect, other::connect), false, null);
+            assertThatThrownBy(() -> {
+                        // A host that answers late is not compared.
+                        for (int i = 0; i < 10; i++) {
+                            hosts.database = null;
+                            hosts.connect(new Seen("test").greeting(), Hosts.LOGIN_TIMEOUT)
+                                    .close();
+                        }
+                    })
+                    .hasMessageContaining("different installations");
+        }
+    }
+
+    @OnEachDriver
+    void theLoginMayBeGivenApartFromTheUrl(Database database) {
+        String url = database.url().replaceFirst("user=[^&]*&password=[^&]*&", "");
+        Mylock.Builder builder =
+                Mylock.builder().property("user", database.user()).property("password", database.password());
+        try (Mylock locks = builder.connect(url)) {
+            assertThat(locks.database()).isEqualTo(database.name());
+        }
+    }
+
+    @OnEachDriver
+    void aPoolGetsItsConnectionBackAsItWas(Database database) throws Exception {
+        String session =
+                "SELECT CONCAT_WS(' ', CONNECTION_ID(), @@autocommit, @@innodb_lock_wait_timeout, @@wait_timeout)";
+        try (HikariDataSource pool = pool(database.url(), 1)) {
+            pool.setAutoCommit(false);
+            String before;
+            try (Connection connection = pool.getConnection()) {
+                before = execute(connection, session);
+            }
+            try (Mylock locks = Mylock.connect(pool)) {
+                Guard neverClosed = locks.mutex(uniqueName()).acquire();
+                neverClosed.check();
+            }
+            try (Connection connection = pool.getConnection()) {
+                assertThat(execute(connection, session)).isEqualTo(before);
+                assertThat(execute(connection, "SELECT RELEASE_ALL_LOCKS()")).isEqualTo("0");
+                assertThat(connection.getNetworkTimeout()).isZero();
+            }
+        }
+    }
+
+    @OnEachDriver
+    void aPoolsDeadConnectionIsReplaced(Database database) throws Exception {
+        try (Proxy proxy = new Proxy(database.port());
+                HikariDataSource pool = pool(database.urlVia(proxy.port()), 1);
+                Mylock locks = Mylock.connect(pool);
+                Guard guard = locks.mutex(uniqueName()).acquire()) {
+            proxy.cut();
+            locks.ping();
+            guard.check();
+        }
+    }
+
+    @Test
+    void g8_aWaiterFailsWhenTheSchemaHasGone() throws Exception {
+        try (Database own = Database.empty(Server.chosen().get(0))) {
+            Mylock.install(own.url());
+            try (Mylock locks = Mylock.connect(own.url())) {
+                own.execute("DROP PROCEDURE mylock_sync");
+                assertThatThrownBy(() -> locks.mutex("job").acquire())
+                        .isExactlyInstanceOf(MylockException.class)
+                        .hasMessageContaining("Mylock.install");
+                Mylock.install(own.url());
+                locks.mutex("job").acquire().close();
+            }
+        }
+    }
+}
