@@ -1,6 +1,6 @@
 // A program written for a hand-made lock table: an OUT parameter, and a new connection for each call.
 //
-// After `mylock init --compat`, with JDBC_URL set as for Deposits.java:
+// After `mylock init --compat`, with JDBC_URL set to jdbc:mysql://host/database?user=...&password=...:
 //   java -cp DRIVER.jar Compat.java
 
 import java.sql.CallableStatement;

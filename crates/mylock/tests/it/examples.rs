@@ -18,7 +18,7 @@ use crate::support::child::alone;
 all_servers! {
     the_flash_sale_ends_at_exactly_zero,
     the_fenced_jobs_in_rust_and_python_share_one_lock,
-    the_java_examples_run,
+    the_java_program_for_a_hand_made_table_runs,
     the_sql_in_the_docs_answers_as_it_says,
 }
 
@@ -92,7 +92,7 @@ async fn the_fenced_jobs_in_rust_and_python_share_one_lock(store: Store) {
     }
 }
 
-async fn the_java_examples_run(store: Store) {
+async fn the_java_program_for_a_hand_made_table_runs(store: Store) {
     let site = Site::new(store).await;
     Install::new().compat(true).run(&site.url()).await.unwrap();
     let (port, database, password) = (site.port(), site.name(), site.password());
@@ -100,13 +100,11 @@ async fn the_java_examples_run(store: Store) {
         "jdbc:mysql://127.0.0.1:{port}/{database}?user=root&password={password}&allowPublicKeyRetrieval=true"
     );
     let compat = "web-1 acquires: true\nweb-2 acquires: false\nweb-2 releases: false\nweb-1 releases: true\n";
-    for (class, expected) in [("Deposits", "balance 50\n"), ("Compat", compat)] {
-        let mut java = Command::new("java");
-        java.args(["-XX:TieredStopAtLevel=1", "-cp", JDBC_DRIVER])
-            .env("JDBC_URL", &url);
-        java.arg(in_repository(&format!("examples/java/{class}.java")));
-        assert_prints(&site, &mut java, expected).await;
-    }
+    let mut java = Command::new("java");
+    java.args(["-XX:TieredStopAtLevel=1", "-cp", JDBC_DRIVER])
+        .env("JDBC_URL", &url)
+        .arg(in_repository("examples/java/Compat.java"));
+    assert_prints(&site, &mut java, compat).await;
 }
 
 /// A statement ends at a `;`. In it, `:token` is the last token returned. A comment after it may
