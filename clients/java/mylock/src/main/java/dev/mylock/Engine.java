@@ -219,7 +219,15 @@ final class Engine implements Lease.Events {
     synchronized void answered(Call call, List<Row> rows) {
         expire();
         sideCalls.remove(call);
-        call.onReply.accept(rows);
+        try {
+            call.onReply.accept(rows);
+        } catch (RuntimeException | Error halfApplied) {
+            // What is on the lease is no longer known, and only closing it is sure to leave no claim (G7).
+            if (lease != null) {
+                endLease(Reason.EXPIRED);
+            }
+            throw halfApplied;
+        }
         lastCall = Moment.millis();
         // A renewal that gets through says nothing for the call that keeps failing.
         if (lease == null || !lease.hasUnanswered()) {

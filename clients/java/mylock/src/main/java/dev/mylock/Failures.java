@@ -4,6 +4,7 @@ import java.sql.SQLException;
 
 /** Sorts the server's errors into outages and those that no retry can cure. */
 final class Failures {
+    private static final int MISUSE = 30064;
     static final int NOT_HELD = 30076;
 
     private Failures() {}
@@ -20,8 +21,13 @@ final class Failures {
         return code(failure) == 1205 || code(failure) == 1213;
     }
 
+    /** Whether the schema or a privilege is missing. */
+    static boolean isInSetUp(Throwable failure) {
+        return advice(failure) != null;
+    }
+
     static boolean isOutage(Throwable failure) {
-        return advice(failure) == null && !(failure instanceof MylockException);
+        return !isInSetUp(failure) && code(failure) != MISUSE && !(failure instanceof MylockException);
     }
 
     /** Each call makes a new exception, so that it has its thrower's stack. */
@@ -52,8 +58,7 @@ final class Failures {
             case 1370:
                 return "check the login, that the schema is installed, and that the account has the grants of"
                         + " `mylock init --print-grants`";
-            case 30064:
-                return "nothing was changed";
+
             default:
                 return null;
         }

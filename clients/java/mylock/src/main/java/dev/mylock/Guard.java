@@ -95,12 +95,18 @@ public final class Guard implements AutoCloseable {
         } catch (LockLostException lost) {
             throw rollBack(connection, lost);
         } catch (SQLException e) {
-            throw rollBack(connection, Failures.code(e) == Failures.NOT_HELD ? refusal(e) : Failures.explain(e));
+            throw rollBack(connection, explain(e));
         }
     }
 
-    private LockLostException refusal(SQLException cause) {
-        if (!isHeld() && request.lost != null) {
+    private MylockException explain(SQLException cause) {
+        if (Failures.isInSetUp(cause)) {
+            String message = cause.getMessage()
+                    + "; a fence needs a connection to the locks' own server, by an account with the grants of `mylock init --print-grants`";
+            return new MylockException(message, cause);
+        } else if (cause.getErrorCode() != Failures.NOT_HELD) {
+            return Failures.explain(cause);
+        } else if (!isHeld() && request.lost != null) {
             return request.loss(request.lost);
         }
         String message = "the fence refused " + request.spec + ", and the transaction is rolled back. Either the lock"

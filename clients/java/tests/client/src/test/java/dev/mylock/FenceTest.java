@@ -15,6 +15,7 @@ import com.zaxxer.hikari.HikariDataSource;
 import dev.mylock.LockLostException.Reason;
 import dev.mylock.testkit.Command;
 import dev.mylock.testkit.Database;
+import dev.mylock.testkit.Server;
 import java.sql.Connection;
 import org.junit.jupiter.api.Test;
 
@@ -110,6 +111,24 @@ class FenceTest {
             assertThat(database.claims(name)).isEqualTo(2);
             connection.commit();
             eventually(() -> database.claims(name) == 0);
+        }
+    }
+
+    @Test
+    void g4_dataOnAnotherServerCannotBeFenced() throws Exception {
+        Database data = Database.shared(Server.chosen().get(Server.chosen().size() - 1));
+        try (Database own = Database.empty(Server.chosen().get(0))) {
+            Mylock.install(own.url());
+            try (Mylock locks = Mylock.connect(own.url());
+                    Guard guard = locks.mutex("job").acquire();
+                    Connection connection = data.connect()) {
+                // With only one server, this is how another would look.
+                own.execute("DROP PROCEDURE mylock_fence_all");
+                connection.setAutoCommit(false);
+                assertThatThrownBy(() -> guard.fence(connection))
+                        .isExactlyInstanceOf(MylockException.class)
+                        .hasMessageContaining("the locks' own server");
+            }
         }
     }
 
