@@ -1,0 +1,214 @@
+package dev.mylock.springtest;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.zaxxer.hikari.HikariDataSource;
+import dev.mylock.Guard;
+import dev.mylock.Mylock;
+import dev.mylock.spring.MylockProperties;
+import dev.mylock.testkit.Database;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.Proxy;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.sql.Connection;
+import java.time.Duration;
+import java.util.Map;
+import javax.sql.DataSource;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.boot.SpringBootVersion;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Bean;
+import org.springframework.jdbc.datasource.DriverManagerDataSource;
+import org.springframework.jdbc.datasource.LazyConnectionDataSourceProxy;
+import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
+
+/** Where the client's connection comes from. */
+class SettingsTest {
+    private static final Database LOCKS = Database.shared(App.SERVER);
+    private static final String URL_WITHOUT_LOGIN = LOCKS.url().replaceFirst("user=.*?&password=.*?&", "");
+
+    private final String name = Database.uniqueName();
+    private final Locks locks = new Locks(LOCKS);
+
+    static class WrappedPool {
+        @Bean
+        DataSource dataSource() {
+            HikariDataSource pool = new HikariDataSource();
+            pool.setJdbcUrl(LOCKS.url());
+            pool.setMinimumIdle(0);
+            return new LazyConnectionDataSourceProxy(pool);
+        }
+    }
+
+    static class NoPool {
+        @Bean
+        DataSource dataSource() {
+            return new DriverManagerDataSource(URL_WITHOUT_LOGIN, LOCKS.user(), LOCKS.password());
+        }
+    }
+
+    static class Routing {
+        @Bean
+        DataSource dataSource() {
+            AbstractRoutingDataSource routing = new AbstractRoutingDataSource() {
+                @Override
+                protected Object determineCurrentLookupKey() {
+                    return "tenant";
+                }
+            };
+            routing.setTargetDataSources(Map.of("tenant", new DriverManagerDataSource(LOCKS.url())));
+            return routing;
+        }
+    }
+
+    static class OwnClient {
+        @Bean
+        Mylock ownClient() {
+            return Mylock.builder().holder("own").connect(LOCKS.url());
+        }
+    }
+
+    private void assertLocksAndFences(ConfigurableApplicationContext app) {
+        app.getBean(Locked.class).inTransaction(name, () -> locks.assertFenced(name));
+    }
+
+    private String holder() {
+        return LOCKS.column("SELECT holder FROM mylock_locks WHERE name = '" + name + "'")
+                .get(0);
+    }
+
+    @Test
+    void thisIsTheVersionOfBootThatTheBuildMeant() {
+        assertThat(SpringBootVersion.getVersion()).isEqualTo(System.getProperty("boot.version"));
+    }
+
+    @Test
+    void theClientIsOutsideThePoolAndRenewsWhileThatIsExhausted() throws Exception {
+        App settings = App.bare()
+                .set(
+                        "spring.datasource.url=" + URL_WITHOUT_LOGIN,
+                        "spring.datasource.username=" + LOCKS.user(),
+                        "spring.datasource.password=" + LOCKS.password(),
+                        "spring.datasource.hikari.maximum-pool-size=1",
+                        "mylock.ttl=4s",
+                        "mylock.holder=billing-1");
+        try (var app = settings.start();
+                Connection only = app.getBean(DataSource.class).getConnection();
+                Guard guard = app.getBean(Mylock.class).mutex(name).acquire()) {
+            assertThat(holder()).isEqualTo("billing-1");
+            assertThat(guard.trustLeft()).isLessThan(Duration.ofSeconds(4));
+            String expiry = "SELECT expires_at FROM mylock_locks WHERE name = '" + name + "'";
+            var first = LOCKS.column(expiry);
+            Locks.until(() -> !LOCKS.column(expiry).equals(first));
+        }
+    }
+
+    @Test
+    void hikarisOwnSettingsReachTheDriver() {
+        App settings = App.bare()
+                .set(
+                        "spring.datasource.url=" + App.data(App.SERVER).url().replaceFirst("\\?.*", ""),
+                        "spring.datasource.hikari.catalog=" + LOCKS.name(),
+                        "spring.datasource.hikari.username=" + LOCKS.user(),
+                        "spring.datasource.hikari.data-source-properties.password=" + LOCKS.password(),
+                        "spring.datasource.hikari.data-source-properties.allowPublicKeyRetrieval=true");
+        try (var app = settings.start(Locked.class)) {
+            assertLocksAndFences(app);
+        }
+    }
+
+    @Test
+    void connectionDetailsWinOverProperties() throws Exception {
+        // Boot 4 has moved the interface.
+        Class<?> type = Class.forName(
+                SpringBootVersion.getVersion().startsWith("3.")
+                        ? "org.springframework.boot.autoconfigure.jdbc.JdbcConnectionDetails"
+                        : "org.springframework.boot.jdbc.autoconfigure.JdbcConnectionDetails");
+        Map<String, Object> answers = Map.of(
+                "getJdbcUrl",
+                URL_WITHOUT_LOGIN,
+                "getUsername",
+                LOCKS.user(),
+                "getPassword",
+                LOCKS.password(),
+                "hashCode",
+                1);
+        Object details = Proxy.newProxyInstance(
+                type.getClassLoader(),
+                new Class<?>[] {type},
+                (proxy, method, arguments) -> method.isDefault()
+                        ? InvocationHandler.invokeDefault(proxy, method, arguments)
+                        : answers.get(method.getName()));
+        App settings =
+                App.bare().set("spring.datasource.url=" + App.data(App.SERVER).url());
+        try (var app = settings.withBean(details).start(Locked.class)) {
+            assertLocksAndFences(app);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(classes = {WrappedPool.class, NoPool.class})
+    void theApplicationsOwnDataSourceIsRead(Class<?> dataSource) {
+        try (var app = App.bare().start(dataSource, Locked.class)) {
+            assertLocksAndFences(app);
+        }
+    }
+
+    @Test
+    void aDataSourceThatCannotBeReadNeedsTheUrlProperty() {
+        assertThatThrownBy(() -> App.bare().start(Routing.class)).hasMessageContaining("set mylock.url");
+        App settings = App.bare()
+                .set(
+                        "mylock.url=" + URL_WITHOUT_LOGIN,
+                        "mylock.username=" + LOCKS.user(),
+                        "mylock.password=" + LOCKS.password());
+        try (var app = settings.start(Routing.class, Locked.class)) {
+            assertLocksAndFences(app);
+            assertThat(app.getBean(MylockProperties.class).toString()).doesNotContain(LOCKS.password());
+        }
+    }
+
+    @Test
+    void theCommandsUrlIsExplained() {
+        assertThatThrownBy(() ->
+                        App.on(App.SERVER).set("mylock.url=mysql://host/locks").start())
+                .hasMessageContaining("MYLOCK_URL");
+    }
+
+    @Test
+    void theApplicationsOwnClientIsUsed() {
+        try (var app = App.on(App.SERVER).start(OwnClient.class, Locked.class)) {
+            assertThat(app.getBeanNamesForType(Mylock.class)).containsExactly("ownClient");
+            app.getBean(Locked.class).plain(name, () -> assertThat(holder()).isEqualTo("own"));
+        }
+    }
+
+    @Test
+    void theSchemaIsInstalledOnlyOnRequest() {
+        try (Database empty = Database.empty(App.SERVER)) {
+            String url = "spring.datasource.url=" + empty.url();
+            assertThatThrownBy(() -> App.bare().set(url).start()).hasMessageContaining("mylock.install=true");
+            assertThat(empty.column("SHOW TABLES")).isEmpty();
+            try (var app = App.bare().set(url, "mylock.install=true").start(Locked.class)) {
+                app.getBean(Locked.class).inTransaction(name, () -> new Locks(empty).assertFenced(name));
+            }
+        }
+    }
+
+    @Test
+    void anIdeFindsEachPropertyDescribed() throws Exception {
+        var jar = MylockProperties.class.getProtectionDomain().getCodeSource().getLocation();
+        try (var loader = new URLClassLoader(new URL[] {jar}, null);
+                var metadata = loader.getResourceAsStream("META-INF/spring-configuration-metadata.json")) {
+            String text = new String(metadata.readAllBytes(), UTF_8);
+            for (var property : MylockProperties.class.getRecordComponents()) {
+                assertThat(text).containsPattern("\"mylock\\." + property.getName() + "\",[^}]*\"description\"");
+            }
+        }
+    }
+}
