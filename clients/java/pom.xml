@@ -19,6 +19,7 @@
 
   <modules>
     <module>mylock</module>
+    <module>mylock-spring-boot-starter</module>
     <module>mylock-shedlock</module>
     <module>mylock-spring-integration</module>
     <module>mylock-lock4j</module>

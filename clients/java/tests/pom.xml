@@ -17,6 +17,8 @@
     <module>adapters</module>
     <module>conformance</module>
     <module>client</module>
+    <module>spring</module>
+    <module>../../../examples/java/stock</module>
   </modules>
 
   <properties>

@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
-import static org.junit.jupiter.api.Assertions.fail;
 
 import dev.mylock.Guard;
 import dev.mylock.LockBusyException;
@@ -35,7 +34,6 @@ import org.springframework.scheduling.annotation.EnableAsync;
 
 /** What the annotation's attributes mean, apart from transactions. */
 class AnnotationTest {
-    private static final Runnable MUST_NOT_RUN = () -> fail("the method ran");
     private static ConfigurableApplicationContext app;
 
     private final String name = Database.uniqueName();
@@ -154,12 +152,12 @@ class AnnotationTest {
     @Test
     void aNullKeyIsAnErrorAlsoInAConcatenation() {
         List<Runnable> calls = List.of(
-                () -> locked.plain(null, MUST_NOT_RUN),
-                () -> methods.template(name, null, MUST_NOT_RUN),
-                () -> methods.template(name, Arrays.asList("a", null), MUST_NOT_RUN),
-                () -> methods.concatenated(null, new Order("ann"), MUST_NOT_RUN),
-                () -> methods.concatenated(name, new Order(null), MUST_NOT_RUN),
-                () -> methods.concatenated(name, null, MUST_NOT_RUN));
+                () -> locked.plain(null, Locked::mustNotRun),
+                () -> methods.template(name, null, Locked::mustNotRun),
+                () -> methods.template(name, Arrays.asList("a", null), Locked::mustNotRun),
+                () -> methods.concatenated(null, new Order("ann"), Locked::mustNotRun),
+                () -> methods.concatenated(name, new Order(null), Locked::mustNotRun),
+                () -> methods.concatenated(name, null, Locked::mustNotRun));
         calls.forEach(call ->
                 assertThatIllegalArgumentException().isThrownBy(call::run).withMessageContaining("null"));
     }
@@ -167,10 +165,10 @@ class AnnotationTest {
     @Test
     void aKeyThatNamesNothingIsAnError() {
         assertThatIllegalArgumentException()
-                .isThrownBy(() -> methods.template(name, new Object(), MUST_NOT_RUN))
+                .isThrownBy(() -> methods.template(name, new Object(), Locked::mustNotRun))
                 .withMessageContaining("use its id");
         assertThatIllegalArgumentException()
-                .isThrownBy(() -> methods.template(name, List.of(), MUST_NOT_RUN))
+                .isThrownBy(() -> methods.template(name, List.of(), Locked::mustNotRun))
                 .withMessageContaining("no name");
     }
 
@@ -184,7 +182,8 @@ class AnnotationTest {
     void aBusyLockThrowsAfterTheWait() throws Exception {
         try (Guard guard = client.mutex(name + "/eu/1").acquire()) {
             long start = System.nanoTime();
-            assertThatThrownBy(() -> methods.template(name, 1, MUST_NOT_RUN)).isInstanceOf(LockBusyException.class);
+            assertThatThrownBy(() -> methods.template(name, 1, Locked::mustNotRun))
+                    .isInstanceOf(LockBusyException.class);
             assertThat(Duration.ofNanos(System.nanoTime() - start))
                     .isBetween(Duration.ofMillis(300), Duration.ofSeconds(9));
         }
@@ -211,7 +210,8 @@ class AnnotationTest {
             methods.limited(name, holds("", ""));
             try (Guard second = client.rwlock(name).read().acquire()) {
                 methods.read(name, holds("", "", ""));
-                assertThatThrownBy(() -> methods.limited(name, MUST_NOT_RUN)).isInstanceOf(LockBusyException.class);
+                assertThatThrownBy(() -> methods.limited(name, Locked::mustNotRun))
+                        .isInstanceOf(LockBusyException.class);
             }
         }
     }
@@ -256,7 +256,7 @@ class AnnotationTest {
     void aLostLockIsNotEnteredAgain() {
         assertThatThrownBy(() -> locked.plain(name, () -> {
                     loseCurrent();
-                    locked.plain(name, MUST_NOT_RUN);
+                    locked.plain(name, Locked::mustNotRun);
                 }))
                 .isInstanceOf(LockLostException.class);
     }
@@ -265,14 +265,14 @@ class AnnotationTest {
     void aWriterMayReadButAReaderMayNotWrite() {
         locked.plain(name, () -> methods.read(name, holds("")));
         assertThatIllegalStateException()
-                .isThrownBy(() -> methods.read(name, () -> locked.plain(name, MUST_NOT_RUN)))
+                .isThrownBy(() -> methods.read(name, () -> locked.plain(name, Locked::mustNotRun)))
                 .withMessageContaining("stricter lock first");
     }
 
     @Test
     void anInterruptEndsTheWaitAndIsNotSwallowed() {
         Thread.currentThread().interrupt();
-        Throwable failure = catchThrowable(() -> locked.plain(name, MUST_NOT_RUN));
+        Throwable failure = catchThrowable(() -> locked.plain(name, Locked::mustNotRun));
         Throwable declared = catchThrowable(() -> methods.interruptible(name));
         assertThat(Thread.interrupted()).isFalse();
         assertThat(failure).isInstanceOf(LockUnavailableException.class).hasCauseInstanceOf(InterruptedException.class);

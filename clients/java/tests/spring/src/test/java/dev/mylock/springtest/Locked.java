@@ -1,5 +1,7 @@
 package dev.mylock.springtest;
 
+import static org.junit.jupiter.api.Assertions.fail;
+
 import dev.mylock.spring.DistributedLock;
 import org.springframework.transaction.annotation.Isolation;
 import org.springframework.transaction.annotation.Propagation;
@@ -7,6 +9,10 @@ import org.springframework.transaction.annotation.Transactional;
 
 /** Runs a test's work under each mixture of annotations. */
 class Locked {
+    static void mustNotRun() {
+        fail("the method ran");
+    }
+
     @DistributedLock(name = "#{#name}", waitFor = "2m")
     @Transactional
     public void inTransaction(String name, Runnable work) {

@@ -2,7 +2,6 @@ package dev.mylock.springtest;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.junit.jupiter.api.Assertions.fail;
 
 import dev.mylock.Guard;
 import dev.mylock.LockLostException;
@@ -24,7 +23,6 @@ import org.springframework.transaction.support.TransactionTemplate;
 
 /** Transactions that are set up in other ways than Boot's default. */
 class TransactionManagerTest {
-    private static final Runnable MUST_NOT_RUN = () -> fail("the method ran");
 
     private final String name = Database.uniqueName();
     private final Locks locks = new Locks(App.SERVER);
@@ -86,7 +84,7 @@ class TransactionManagerTest {
         try (var app = App.on(App.SERVER).start(Locked.class)) {
             Locked locked = app.getBean(Locked.class);
             var template = new TransactionTemplate(new DataSourceTransactionManager(app.getBean(DataSource.class)));
-            assertThatThrownBy(() -> template.executeWithoutResult(status -> locked.plain(name, MUST_NOT_RUN)))
+            assertThatThrownBy(() -> template.executeWithoutResult(status -> locked.plain(name, Locked::mustNotRun)))
                     .hasMessageContainingAll("a bean", "fence = false");
             template.executeWithoutResult(status -> {
                 locked.unfenced(name, () -> {});
@@ -120,7 +118,7 @@ class TransactionManagerTest {
         try (var app = settings.start(Locked.class)) {
             Locked locked = app.getBean(Locked.class);
             Runnable insert = () -> app.getBean(JdbcTemplate.class).update("INSERT INTO counter VALUES (?, 0)", name);
-            assertThatThrownBy(() -> locked.inTransaction(name, MUST_NOT_RUN))
+            assertThatThrownBy(() -> locked.inTransaction(name, Locked::mustNotRun))
                     .isExactlyInstanceOf(MylockException.class)
                     .hasMessageContaining("fence = false");
             assertThatThrownBy(() -> locked.plain(name, () -> locked.onlyTransaction(insert)))

@@ -5,7 +5,6 @@ import static dev.mylock.springtest.Locks.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
-import static org.junit.jupiter.api.Assertions.fail;
 
 import dev.mylock.Guard;
 import dev.mylock.LockLostException;
@@ -39,7 +38,6 @@ import org.springframework.transaction.support.TransactionTemplate;
 @ParameterizedClass
 @MethodSource("setUps")
 class TransactionTest {
-    private static final Runnable MUST_NOT_RUN = () -> fail("the method ran");
     private static ConfigurableApplicationContext app;
 
     private final String name = Database.uniqueName();
@@ -159,7 +157,7 @@ class TransactionTest {
     void g4_aMethodWhoseFenceIsRefusedDoesNotRun() {
         assertThatThrownBy(() -> locked.plain(name, () -> {
                     locks.steal(name);
-                    locked.inTransaction(name, MUST_NOT_RUN);
+                    locked.inTransaction(name, Locked::mustNotRun);
                 }))
                 .isInstanceOf(LockLostException.class);
     }
@@ -169,7 +167,7 @@ class TransactionTest {
         assertThatThrownBy(() -> locked.inTransaction(name, () -> {
                     increment();
                     loseCurrent();
-                    locked.onlyNewTransaction(MUST_NOT_RUN);
+                    locked.onlyNewTransaction(Locked::mustNotRun);
                 }))
                 .isInstanceOf(LockLostException.class);
         assertThat(total()).isZero();
@@ -179,7 +177,7 @@ class TransactionTest {
     void g4_aRefusalAfterASnapshotNamesTheWayOutAndDoomsTheTransactionThoughCaught() {
         assertThatThrownBy(() -> locked.onlyTransaction(() -> {
                     increment();
-                    assertThatThrownBy(() -> locked.plain(name, MUST_NOT_RUN))
+                    assertThatThrownBy(() -> locked.plain(name, Locked::mustNotRun))
                             .isInstanceOf(LockLostException.class)
                             .hasMessageContainingAll("before the transaction begins", "READ COMMITTED", "REQUIRES_NEW");
                     increment();
@@ -240,7 +238,7 @@ class TransactionTest {
 
     @Test
     void aSecondFenceUnderSerializableNamesTheWayOut() {
-        assertThatThrownBy(() -> locked.plain(name, () -> locked.serializable(MUST_NOT_RUN, second)))
+        assertThatThrownBy(() -> locked.plain(name, () -> locked.serializable(Locked::mustNotRun, second)))
                 .isExactlyInstanceOf(MylockException.class)
                 .hasMessageContainingAll("SERIALIZABLE", "all names in one @DistributedLock");
     }
@@ -317,7 +315,7 @@ class TransactionTest {
     void anAfterCommitCallbackNeedsATransactionOfItsOwn() {
         AtomicReference<Throwable> refusal = new AtomicReference<>();
         locked.onlyTransaction(() -> afterCompletion(() -> {
-            refusal.set(catchThrowable(() -> locked.plain(name, MUST_NOT_RUN)));
+            refusal.set(catchThrowable(() -> locked.plain(name, Locked::mustNotRun)));
             locked.inNewTransaction(name, this::fencedIncrement);
         }));
         assertThat(refusal.get()).isInstanceOf(IllegalStateException.class).hasMessageContaining("REQUIRES_NEW");
