@@ -28,7 +28,9 @@ final class OpenInView {
         }
         for (Object resource :
                 TransactionSynchronizationManager.getResourceMap().values()) {
-            if (resource instanceof EntityManagerHolder holder && !holder.isSynchronizedWithTransaction()) {
+            if (resource instanceof EntityManagerHolder holder
+                    && !holder.isSynchronizedWithTransaction()
+                    && !holder.getEntityManager().isJoinedToTransaction()) {
                 EntityManager entities = holder.getEntityManager();
                 entities.clear();
                 if (HAS_HIBERNATE && entities.getDelegate() instanceof SessionImplementor session) {
