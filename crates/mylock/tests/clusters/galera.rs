@@ -22,6 +22,7 @@ on_stores!([mariadb]
     g1_a_node_that_is_cut_off_grants_nothing_and_is_left,
     g1_g4_clients_spread_over_the_nodes_take_turns,
     g4_a_fence_on_one_node_stops_a_commit_after_a_grant_on_another,
+    g4_fences_on_a_connection_that_has_written_replicate_whole,
     g8_a_node_that_lags_gives_no_stale_answer,
     batches_that_keep_conflicting_do_not_starve_the_lease,
 );
@@ -308,6 +309,52 @@ async fn g4_a_fence_on_one_node_stops_a_commit_after_a_grant_on_another(_: Store
     assert!(begun.execute("COMMIT").await.is_err());
     site.wait_until_replicated().await;
     assert_eq!(site.db.number("SELECT COUNT(*) FROM work").await, 0);
+}
+
+/// From its first write on, a connection's savepoints go into its write sets. One that is cut short
+/// cannot be applied, and the other nodes then expel the writer.
+async fn g4_fences_on_a_connection_that_has_written_replicate_whole(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    let client = site.client_of(0, TTL).await;
+    let guard = lock(&client, "job").await;
+    let mut connection = site.on(0).connect().await;
+    let mut run = async |sql: &str| connection.execute(AssertSqlSafe(sql)).await;
+    run("CREATE TABLE work (id SERIAL); INSERT INTO work VALUES ()")
+        .await
+        .unwrap();
+
+    let by_hand = format!("CALL mylock_fence('job', {})", guard.token());
+    let own = guard.fence_sql().await.unwrap();
+    let write = "INSERT INTO work VALUES ()";
+    let mut rows = 1;
+    for (level, before) in [
+        ("REPEATABLE READ", "DO 0"),
+        ("REPEATABLE READ", "SAVEPOINT own"),
+        ("REPEATABLE READ", "SELECT * FROM work"),
+        ("READ COMMITTED", write),
+        ("READ UNCOMMITTED", "DO 0"),
+        ("SERIALIZABLE", "DO 0"),
+    ] {
+        for fence in [&by_hand, &own] {
+            let begin = format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}; BEGIN");
+            let transaction = format!("{begin}; {before}; {fence}; {write}; COMMIT");
+            run(&transaction).await.expect(&transaction);
+            rows += 1 + i64::from(before == write);
+        }
+    }
+    let late = format!("BEGIN; SELECT * FROM work; {own}");
+    assert!(run(&late).await.is_err());
+    assert!(run("BEGIN; CALL mylock_fence('job', NULL)").await.is_err());
+    assert!(run(write).await.is_err());
+    run("ROLLBACK").await.unwrap();
+
+    site.wait_until_replicated().await;
+    for node in 0..3 {
+        assert_eq!(
+            site.on(node).number("SELECT COUNT(*) FROM work").await,
+            rows
+        );
+    }
 }
 
 async fn g8_a_node_that_lags_gives_no_stale_answer(_: Store) {

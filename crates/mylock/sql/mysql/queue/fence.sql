@@ -54,6 +54,9 @@ BEGIN
             IF v_level <> 'READ-UNCOMMITTED' THEN
               ROLLBACK TO SAVEPOINT mylock_fence;
               CALL mylock_internal_has_worked(v_late);
+              -- On Galera that rollback can empty the write set. A second one to the same savepoint
+              -- would then cut the set in mid-event, and the cluster would expel this node.
+              SAVEPOINT mylock_fence;
             END IF;
             IF NOT v_late THEN
               CALL mylock_internal_find_uncommitted(v_name, v_first, v_hidden);
