@@ -18,6 +18,7 @@
     <module>conformance</module>
     <module>client</module>
     <module>spring</module>
+    <module>docs</module>
     <module>../../../examples/java/stock</module>
   </modules>
 
