@@ -2,14 +2,16 @@ package dev.mylock.spring;
 
 import dev.mylock.Mylock;
 import java.lang.reflect.Method;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
-import org.springframework.beans.factory.config.BeanPostProcessor;
+import java.util.concurrent.locks.LockSupport;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.beans.factory.config.DestructionAwareBeanPostProcessor;
 import org.springframework.core.PriorityOrdered;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.core.env.Environment;
@@ -18,8 +20,9 @@ import org.springframework.transaction.support.AbstractPlatformTransactionManage
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
-/** Does what the locks need of other beans, as each is made. */
-final class BeanPreparer implements BeanPostProcessor, PriorityOrdered {
+/** Does what the locks need of other beans, as each is made or destroyed. */
+final class BeanPreparer implements DestructionAwareBeanPostProcessor, PriorityOrdered {
+    private static final Duration LAST_HOLDERS = Duration.ofSeconds(10);
     private final ConfigurableListableBeanFactory beans;
     private final Environment environment;
     private final Map<Class<?>, Boolean> checked = new ConcurrentHashMap<>();
@@ -57,6 +60,22 @@ final class BeanPreparer implements BeanPostProcessor, PriorityOrdered {
             var unused = new LockedMethod(method, environment);
         }
         return methods.length > 0;
+    }
+
+    @Override
+    public boolean requiresDestruction(Object bean) {
+        return bean instanceof Mylock;
+    }
+
+    /** Spring does not wait for work on virtual threads, and closing would pass its locks on while it runs. */
+    @Override
+    public void postProcessBeforeDestruction(Object bean, String name) {
+        long start = System.nanoTime();
+        while (bean instanceof Mylock client
+                && client.statistics().held() > 0
+                && System.nanoTime() - start < LAST_HOLDERS.toNanos()) {
+            LockSupport.parkNanos(10_000_000);
+        }
     }
 
     @Override

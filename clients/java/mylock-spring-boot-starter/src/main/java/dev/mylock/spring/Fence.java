@@ -5,6 +5,9 @@ import dev.mylock.LockLostException;
 import dev.mylock.LockUnavailableException;
 import dev.mylock.MylockException;
 import java.sql.SQLException;
+import java.sql.SQLNonTransientConnectionException;
+import java.sql.SQLRecoverableException;
+import java.sql.SQLTransientException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
@@ -86,7 +89,11 @@ final class Fence {
                     ? new LockLostException(lost.reason(), e.getMessage() + advice, e.getCause())
                     : lost;
         } else if (e instanceof LockUnavailableException) {
-            return new LockUnavailableException(e.getMessage() + ELSEWHERE, e.getCause());
+            // A server of another kind fails the call in a way that looks like an outage.
+            boolean isConnection = e.getCause() instanceof SQLTransientException
+                    || e.getCause() instanceof SQLRecoverableException
+                    || e.getCause() instanceof SQLNonTransientConnectionException;
+            return isConnection ? e : new LockUnavailableException(e.getMessage() + ELSEWHERE, e.getCause());
         } else if (e.getCause() instanceof SQLException cause && cause.getErrorCode() == BAD_CALL) {
             String advice = "; list all names in one @DistributedLock, outside the transaction";
             return new MylockException(cause.getMessage() + advice, cause);

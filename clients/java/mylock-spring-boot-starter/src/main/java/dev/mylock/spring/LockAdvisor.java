@@ -13,13 +13,14 @@ import org.springframework.aop.PointcutAdvisor;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.aop.support.annotation.AnnotationMatchingPointcut;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.core.Ordered;
 import org.springframework.core.env.Environment;
 import org.springframework.transaction.interceptor.BeanFactoryTransactionAttributeSourceAdvisor;
 import org.springframework.util.function.SingletonSupplier;
 
 /** Takes the lock, just outside the transaction's advice: a waiter has no connection, and the release follows the commit. */
-final class LockAdvisor implements PointcutAdvisor, Ordered {
+final class LockAdvisor implements PointcutAdvisor, Ordered, SmartInitializingSingleton {
     static final Pointcut ANNOTATED = new AnnotationMatchingPointcut(null, DistributedLock.class, true);
 
     private final BeanFactory beans;
@@ -34,6 +35,12 @@ final class LockAdvisor implements PointcutAdvisor, Ordered {
         this.beans = beans;
         this.environment = environment;
         client = SingletonSupplier.of(() -> beans.getBean(Mylock.class));
+    }
+
+    /** Under lazy initialisation, a scheduler's thread that made the client could deadlock with the start-up. */
+    @Override
+    public void afterSingletonsInstantiated() {
+        Mylock unused = client.get();
     }
 
     private Object invoke(MethodInvocation invocation) throws Throwable {

@@ -25,13 +25,16 @@ final class LockedCall {
     final String firstName;
     final List<Hold> holds;
     final boolean fence;
+    /** False if it has only entered names again. */
+    final boolean tookALock;
     /** Whether a fenced transaction surrounds it, or has committed within it. */
     boolean isProtected;
 
-    private LockedCall(String firstName, List<Hold> holds, boolean fence) {
+    private LockedCall(String firstName, List<Hold> holds, boolean fence, boolean tookALock) {
         this.firstName = firstName;
         this.holds = holds;
         this.fence = fence;
+        this.tookALock = tookALock;
     }
 
     /** Returns this thread's calls, innermost first. */
@@ -40,7 +43,9 @@ final class LockedCall {
     }
 
     static LockedCall innermost() {
-        Assert.state(!open().isEmpty(), "this thread is in no @DistributedLock method; was it called on `this`?");
+        Assert.state(
+                !open().isEmpty(),
+                "this thread is in no @DistributedLock method; was it called on `this`, or in a test without the starter?");
         return OPEN.get().element();
     }
 
@@ -59,14 +64,14 @@ final class LockedCall {
             }
         }
         if (!missing.isEmpty()) {
-            OpenInView.reset();
+            EarlierReads.giveConnectionsBack();
             Optional<Guard> guard = method.acquire(client, missing);
             if (guard.isEmpty()) {
                 return method.resultIfSkipped();
             }
             holds.add(new Hold(client, missing, method.limit(), guard.get()));
         }
-        return new LockedCall(names.get(0), holds, method.annotation.fence()).proceed(invocation);
+        return new LockedCall(names.get(0), holds, method.annotation.fence(), !missing.isEmpty()).proceed(invocation);
     }
 
     private static Set<Hold> heldByThread() {

@@ -15,6 +15,9 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Flow;
 import java.util.concurrent.Future;
+import java.util.stream.BaseStream;
+import org.springframework.beans.factory.DisposableBean;
+import org.springframework.beans.factory.InitializingBean;
 import org.springframework.boot.convert.DurationStyle;
 import org.springframework.core.KotlinDetector;
 import org.springframework.core.ReactiveAdapterRegistry;
@@ -66,6 +69,9 @@ final class LockedMethod {
                 (method.getModifiers() & (Modifier.PRIVATE | Modifier.FINAL | Modifier.STATIC)) == 0,
                 "a proxy cannot lock a private, final or static method");
         Assert.isTrue(
+                !isLifecycleCallback(),
+                "Spring calls it without the proxy that locks; lock a listener for ApplicationReadyEvent, or a method of another bean");
+        Assert.isTrue(
                 !returnsEarly(result),
                 "the lock would end before the work that the result stands for; lock the method that does the work");
         Assert.isTrue(
@@ -77,12 +83,23 @@ final class LockedMethod {
         Assert.isTrue(maxHold == null || !maxHold.isZero(), "maxHold must be positive");
     }
 
+    private boolean isLifecycleCallback() {
+        Class<?> type = method.getDeclaringClass();
+        return AnnotatedElementUtils.isAnnotated(method, "jakarta.annotation.PostConstruct")
+                || AnnotatedElementUtils.isAnnotated(method, "jakarta.annotation.PreDestroy")
+                || (InitializingBean.class.isAssignableFrom(type)
+                        && method.getName().equals("afterPropertiesSet"))
+                || (DisposableBean.class.isAssignableFrom(type)
+                        && method.getName().equals("destroy"));
+    }
+
     private boolean returnsEarly(Class<?> result) {
         if (Future.class.isAssignableFrom(result)) {
             return !AnnotatedElementUtils.hasAnnotation(method, Async.class)
                     && !AnnotatedElementUtils.hasAnnotation(method.getDeclaringClass(), Async.class);
         }
         return Callable.class.isAssignableFrom(result)
+                || BaseStream.class.isAssignableFrom(result)
                 || CompletionStage.class.isAssignableFrom(result)
                 || Flow.Publisher.class.isAssignableFrom(result)
                 || ReactiveAdapterRegistry.getSharedInstance().getAdapter(result) != null

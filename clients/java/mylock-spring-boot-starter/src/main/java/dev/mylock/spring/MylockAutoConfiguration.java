@@ -14,7 +14,9 @@ import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
+import org.springframework.boot.sql.init.dependency.DependsOnDatabaseInitialization;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Import;
 import org.springframework.context.annotation.ImportBeanDefinitionRegistrar;
@@ -29,6 +31,7 @@ import org.springframework.util.Assert;
             "org.springframework.boot.autoconfigure.transaction.TransactionAutoConfiguration",
             "org.springframework.boot.transaction.autoconfigure.TransactionAutoConfiguration"
         })
+@ConditionalOnProperty(name = "mylock.enabled", matchIfMissing = true)
 @EnableConfigurationProperties(MylockProperties.class)
 @Import({
     MylockAutoConfiguration.Proxies.class,
@@ -39,8 +42,12 @@ import org.springframework.util.Assert;
 public final class MylockAutoConfiguration {
     MylockAutoConfiguration() {}
 
-    /** It closes as beans are destroyed, which is after web servers and schedulers have stopped. */
+    /**
+     * It comes after Flyway, which refuses a database that already has tables. It closes as beans are destroyed, which is
+     * after web servers and schedulers have stopped.
+     */
     @Bean
+    @DependsOnDatabaseInitialization
     @ConditionalOnMissingBean
     Mylock mylock(MylockProperties properties, ObjectProvider<DataSource> dataSource) {
         Mylock.Builder builder = Mylock.builder();
@@ -76,7 +83,11 @@ public final class MylockAutoConfiguration {
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
     static Advisor mylockFenceAdvisor() {
         MethodInterceptor advice = invocation -> {
-            Transaction.joinAll(LockedCall.innermost());
+            LockedCall call = LockedCall.innermost();
+            Transaction.joinAll(call);
+            if (call.tookALock) {
+                EarlierReads.readAfresh();
+            }
             return invocation.proceed();
         };
         return new DefaultPointcutAdvisor(LockAdvisor.ANNOTATED, advice);

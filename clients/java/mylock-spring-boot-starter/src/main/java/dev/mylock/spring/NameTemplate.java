@@ -1,6 +1,7 @@
 package dev.mylock.spring;
 
 import java.lang.reflect.Method;
+import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -8,6 +9,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import org.springframework.core.DefaultParameterNameDiscoverer;
 import org.springframework.expression.Expression;
 import org.springframework.expression.ExpressionException;
@@ -15,17 +17,22 @@ import org.springframework.expression.ParserContext;
 import org.springframework.expression.common.CompositeStringExpression;
 import org.springframework.expression.spel.ExpressionState;
 import org.springframework.expression.spel.SpelNode;
+import org.springframework.expression.spel.ast.CompoundExpression;
 import org.springframework.expression.spel.ast.OpPlus;
+import org.springframework.expression.spel.ast.PropertyOrFieldReference;
 import org.springframework.expression.spel.ast.VariableReference;
 import org.springframework.expression.spel.standard.SpelExpression;
 import org.springframework.expression.spel.standard.SpelExpressionParser;
 import org.springframework.expression.spel.support.StandardEvaluationContext;
 import org.springframework.util.Assert;
-import org.springframework.util.ClassUtils;
 import org.springframework.util.ObjectUtils;
 
 /** Makes names from a call's arguments. It is parsed once, from the annotation, so an argument is never code. */
 final class NameTemplate {
+    /** By its shape, since a proxy passes it on from the object behind. */
+    private static final Pattern OBJECTS_OWN_TEXT =
+            Pattern.compile("[\\p{javaJavaIdentifierPart}.\\[;/]+@[0-9a-f]{1,8}");
+
     private final String template;
     private final Expression[] parts;
     private final List<SpelNode> operands = new ArrayList<>();
@@ -67,6 +74,10 @@ final class NameTemplate {
                     name.equals("this") || variables.containsKey(name),
                     "#" + name + " is not a parameter; check its spelling, and compile with -parameters or use #p0");
         }
+        SpelNode start = node instanceof CompoundExpression ? node.getChild(0) : node;
+        Assert.isTrue(
+                !(isOutermost && start instanceof PropertyOrFieldReference),
+                () -> "a parameter needs a # before it; write #{#" + node.toStringAST() + "}");
         boolean isPlus = node instanceof OpPlus;
         Assert.isTrue(
                 isOutermost || !isPlus,
@@ -108,13 +119,23 @@ final class NameTemplate {
                 : Collections.singleton(value);
     }
 
-    private static String text(Object key) {
+    /** Equal keys must give equal text, in every process. */
+    private static String text(Object wrapped) {
+        Object key = ObjectUtils.unwrapOptional(wrapped);
         Assert.notNull(key, "a key is null");
-        // Object's toString differs between processes, which would each get a lock of their own.
+        if (key instanceof CharSequence) {
+            return key.toString();
+        } else if (key instanceof Enum<?> constant) {
+            return constant.name();
+        } else if (key instanceof BigDecimal number) {
+            // Plain notation could be a billion digits long.
+            BigDecimal shortest = number.stripTrailingZeros();
+            return Math.abs(shortest.scale()) > 512 ? shortest.toString() : shortest.toPlainString();
+        }
+        String text = key.toString();
         Assert.isTrue(
-                !(key instanceof Collection)
-                        && ClassUtils.getMethod(key.getClass(), "toString").getDeclaringClass() != Object.class,
+                !(key instanceof Collection) && !OBJECTS_OWN_TEXT.matcher(text).matches(),
                 () -> "a " + key.getClass().getSimpleName() + " has no text that could be a key; use its id");
-        return key instanceof Enum<?> constant ? constant.name() : key.toString();
+        return text;
     }
 }

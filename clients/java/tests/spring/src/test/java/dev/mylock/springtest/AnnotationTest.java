@@ -18,7 +18,9 @@ import dev.mylock.spring.DistributedLock;
 import dev.mylock.testkit.Database;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
+import java.math.BigDecimal;
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -28,6 +30,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.scheduling.annotation.EnableAsync;
@@ -139,6 +142,16 @@ class AnnotationTest {
         methods.template(name, new long[] {1, 2}, holds("/eu/1", "/eu/2"));
         methods.concatenated(name, new Order("ann"), holds("/ann"));
         methods.two(name, null, holds("/from", "/nobody"));
+    }
+
+    @Test
+    void equalKeysGiveOneName() {
+        methods.template(
+                name, List.of(new BigDecimal("10.0"), new BigDecimal("10.00"), Optional.of(10), 10L), holds("/eu/10"));
+        Object proxy = new ProxyFactory(new ArrayDeque<>(List.of(1)).iterator()).getProxy();
+        for (Object key : List.of(Optional.empty(), proxy)) {
+            assertThatIllegalArgumentException().isThrownBy(() -> methods.template(name, key, Locked::mustNotRun));
+        }
     }
 
     @Test

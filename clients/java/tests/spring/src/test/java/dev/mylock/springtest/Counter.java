@@ -33,18 +33,23 @@ public class Counter {
         JPA,
         MYBATIS;
 
+        int read(ApplicationContext app, String name) {
+            return switch (this) {
+                case JDBC ->
+                    app.getBean(JdbcTemplate.class)
+                            .queryForObject("SELECT total FROM counter WHERE name = ?", Integer.class, name);
+                case JPA -> find(app, name).total;
+                case MYBATIS -> app.getBean(Queries.class).read(name);
+            };
+        }
+
         void increment(ApplicationContext app, String name) {
             switch (this) {
-                case JDBC -> {
-                    JdbcTemplate jdbc = app.getBean(JdbcTemplate.class);
-                    int total = jdbc.queryForObject("SELECT total FROM counter WHERE name = ?", Integer.class, name);
-                    jdbc.update("UPDATE counter SET total = ? WHERE name = ?", total + 1, name);
-                }
+                case JDBC ->
+                    app.getBean(JdbcTemplate.class)
+                            .update("UPDATE counter SET total = ? WHERE name = ?", read(app, name) + 1, name);
                 case JPA -> find(app, name).total++;
-                case MYBATIS -> {
-                    Queries queries = app.getBean(Queries.class);
-                    queries.write(name, queries.read(name) + 1);
-                }
+                case MYBATIS -> app.getBean(Queries.class).write(name, read(app, name) + 1);
             }
         }
     }

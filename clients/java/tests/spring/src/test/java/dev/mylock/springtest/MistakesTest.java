@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.mylock.spring.DistributedLock;
 import dev.mylock.spring.MylockAutoConfiguration;
+import jakarta.annotation.PostConstruct;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -45,6 +46,24 @@ class MistakesTest {
         public Mono<Void> work() {
             return Mono.empty();
         }
+    }
+
+    static class ReturnsStream {
+        @DistributedLock(name = "a")
+        public Stream<String> work() {
+            return Stream.empty();
+        }
+    }
+
+    static class AtStart {
+        @PostConstruct
+        @DistributedLock(name = "a")
+        public void work() {}
+    }
+
+    static class NoHash {
+        @DistributedLock(name = "order/#{order.id}")
+        public void work(Object order) {}
     }
 
     static class UnknownVariable {
@@ -91,6 +110,9 @@ class MistakesTest {
                 Arguments.of(Static.class, "private, final or static"),
                 Arguments.of(ReturnsFuture.class, "would end before the work"),
                 Arguments.of(ReturnsMono.class, "would end before the work"),
+                Arguments.of(ReturnsStream.class, "would end before the work"),
+                Arguments.of(AtStart.class, "without the proxy"),
+                Arguments.of(NoHash.class, "write #{#order.id}"),
                 Arguments.of(UnknownVariable.class, "#di is not a parameter"),
                 Arguments.of(InnerPlus.class, "could hide a null"),
                 Arguments.of(NoBraces.class, "#id is plain text"),

@@ -13,11 +13,14 @@ import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.time.Duration;
 import java.util.Map;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.SpringBootVersion;
@@ -197,6 +200,43 @@ class SettingsTest {
             try (var app = App.bare().set(url, "mylock.install=true").start(Locked.class)) {
                 app.getBean(Locked.class).inTransaction(name, () -> new Locks(empty).assertFenced(name));
             }
+        }
+    }
+
+    @Test
+    void theSchemaIsInstalledAfterTheApplicationsOwn(@TempDir Path folder) throws Exception {
+        String tablesBefore =
+                "CREATE TABLE found AS SELECT COUNT(*) AS n FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%'";
+        Path script = Files.writeString(folder.resolve("schema.sql"), tablesBefore);
+        try (Database empty = Database.empty(App.SERVER)) {
+            App.bare()
+                    .set(
+                            "spring.datasource.url=" + empty.url(),
+                            "mylock.install=true",
+                            "spring.sql.init.mode=always",
+                            "spring.sql.init.schema-locations=" + script.toUri())
+                    .start(NeedsTheClient.class)
+                    .close();
+            assertThat(empty.number("SELECT n FROM found")).isZero();
+        }
+    }
+
+    record NeedsTheClient(Mylock client) {}
+
+    @Test
+    void underLazyInitialisationTheClientIsMadeAtTheStart() {
+        try (var app =
+                App.on(App.SERVER).set("spring.main.lazy-initialization=true").start()) {
+            assertThat(app.getBeanFactory().containsSingleton("mylock")).isTrue();
+        }
+    }
+
+    @Test
+    void aTestCanTurnTheLocksOff() {
+        try (var app = App.on(App.SERVER).set("mylock.enabled=false").start(Locked.class)) {
+            assertThat(app.getBeansOfType(Mylock.class)).isEmpty();
+            app.getBean(Locked.class)
+                    .inTransaction(name, () -> assertThat(locks.isTaken(name)).isFalse());
         }
     }
 

@@ -112,6 +112,15 @@ class ShutdownTest {
     }
 
     @Test
+    void workThatSpringDoesNotWaitFor() throws Exception {
+        try (var app = settings.start(Locked.class)) {
+            Locked locked = app.getBean(Locked.class);
+            new Thread(() -> locked.plain(name, work::run)).start();
+            closeDuringWork(app, "postProcessBeforeDestruction");
+        }
+    }
+
+    @Test
     void aTaskOfAnExecutorThatDrainsAsItIsDestroyed() throws Exception {
         try (var app = settings.start(Draining.class, Locked.class)) {
             var executor = app.getBean("draining", ThreadPoolTaskExecutor.class);

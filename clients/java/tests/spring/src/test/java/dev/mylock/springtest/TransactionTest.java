@@ -201,6 +201,17 @@ class TransactionTest {
     }
 
     @Test
+    void whatWasReadBeforeTheLockIsReadAfreshUnderIt() {
+        locked.onlyReadCommitted(() -> {
+            assertThat(access.read(app, name)).isZero();
+            data.execute("UPDATE counter SET total = 10 WHERE name = '" + name + "'");
+            locked.inTransaction(name, this::increment);
+            locked.inTransaction(second, this::increment);
+        });
+        assertThat(total()).isEqualTo(12);
+    }
+
+    @Test
     void aRunningTransactionKeepsTheLockAndEntersItAgain() {
         locked.onlyTransaction(() -> {
             AtomicReference<Guard> first = new AtomicReference<>();

@@ -2,13 +2,17 @@ package dev.mylock.springtest;
 
 import static dev.mylock.springtest.Locks.until;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.mylock.Guard;
 import dev.mylock.Mylock;
 import dev.mylock.testkit.Database;
 import io.micrometer.core.instrument.MeterRegistry;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.context.ApplicationContext;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RestController;
@@ -31,17 +35,46 @@ class WebTest {
             app.getBean(Locked.class).inTransaction(name, () -> Counter.Access.JPA.increment(app, name));
             return before;
         }
+
+        @GetMapping("/pass-entity")
+        int passEntity(String name) {
+            Counter counter = Counter.find(app, name);
+            int before = counter.total;
+            app.getBean(Locked.class).inTransaction(name, () -> counter.total++);
+            return before;
+        }
+
+        @GetMapping("/change-then-lock")
+        String changeThenLock(String name, boolean transactional) {
+            Counter.find(app, name).total = 5;
+            Locked locked = app.getBean(Locked.class);
+            if (transactional) {
+                locked.inTransaction(name, () -> Counter.Access.JPA.increment(app, name));
+                return "saved";
+            }
+            return catchThrowable(() -> locked.plain(name, Locked::mustNotRun)).getMessage();
+        }
+
+        @GetMapping("/deleted-meanwhile")
+        boolean deletedMeanwhile(String name) {
+            Counter.find(app, name);
+            App.data(App.SERVER).execute("DELETE FROM counter WHERE name = '" + name + "'");
+            AtomicBoolean isGone = new AtomicBoolean();
+            app.getBean(Locked.class).inTransaction(name, () -> isGone.set(Counter.find(app, name) == null));
+            return isGone.get();
+        }
     }
 
-    @Test
-    void withOpenInViewAWaiterHoldsNoConnectionAndThenReadsAfresh() throws Exception {
+    @ParameterizedTest
+    @ValueSource(strings = {"/read-then-increment", "/pass-entity"})
+    void withOpenInViewAWaiterHoldsNoConnectionAndThenReadsAfresh(String path) throws Exception {
         Database data = App.data(App.SERVER);
         data.execute("INSERT INTO counter VALUES ('" + name + "', 0)");
         try (var app = App.on(App.SERVER).withJpa().withWebServer().start(Controller.class, Locked.class)) {
             Mylock client = app.getBean(Mylock.class);
             CompletableFuture<String> reply;
             try (Guard guard = client.mutex(name).acquire()) {
-                reply = new Http(app).send("GET", "/read-then-increment?name=" + name);
+                reply = new Http(app).send("GET", path + "?name=" + name);
                 until(() -> client.statistics().waiting() == 1);
                 assertThat(App.connectionsInUse(app)).isZero();
                 data.execute("UPDATE counter SET total = 10 WHERE name = '" + name + "'");
@@ -49,6 +82,22 @@ class WebTest {
             assertThat(reply.join()).isEqualTo("200 0");
             assertThat(data.number("SELECT total FROM counter WHERE name = '" + name + "'"))
                     .isEqualTo(11);
+        }
+    }
+
+    @Test
+    void withOpenInViewNoChangeIsDroppedInSilence() {
+        Database data = App.data(App.SERVER);
+        data.execute("INSERT INTO counter VALUES ('" + name + "', 0)");
+        try (var app = App.on(App.SERVER).withJpa().withWebServer().start(Controller.class, Locked.class)) {
+            Http http = new Http(app);
+            assertThat(http.get("/change-then-lock?transactional=false&name=" + name))
+                    .contains("change them under the lock");
+            assertThat(http.get("/change-then-lock?transactional=true&name=" + name))
+                    .isEqualTo("200 saved");
+            assertThat(data.number("SELECT total FROM counter WHERE name = '" + name + "'"))
+                    .isEqualTo(6);
+            assertThat(http.get("/deleted-meanwhile?name=" + name)).isEqualTo("200 true");
         }
     }
 
