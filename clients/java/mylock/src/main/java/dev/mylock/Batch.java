@@ -3,6 +3,7 @@ package dev.mylock;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -36,6 +37,8 @@ final class Batch {
     final Map<Request, Keep> keeps = new LinkedHashMap<>();
     final Set<Request> joins = new LinkedHashSet<>();
     final Set<Claim> watched = new LinkedHashSet<>();
+    /** Those of the watched that need no row while they stand in the same place, which is far cheaper. */
+    final Set<Claim> polled = new HashSet<>();
     /** Waits whose time is up, each with the claim whose row decides it. */
     final Map<Request, Claim> lastLooks = new HashMap<>();
 
@@ -81,7 +84,12 @@ final class Batch {
     }
 
     String watchList() {
-        return watched.isEmpty() ? "NULL" : "'" + Claim.list(watched) + "'";
+        return watched.isEmpty() ? "NULL" : "'" + Claim.list(watched.stream(), this::place) + "'";
+    }
+
+    private String place(Claim claim) {
+        boolean isKnown = polled.contains(claim) && claim.standing.is("waiting") && claim.standing.number("place") > 0;
+        return isKnown ? ",\"place\":" + claim.standing.number("place") : "";
     }
 
     static String abandon(Request request) {

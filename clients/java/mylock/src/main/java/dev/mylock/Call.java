@@ -13,6 +13,9 @@ final class Call {
     private final String name;
     private final Object[] arguments;
     Consumer<List<Row>> onReply = rows -> {};
+    Consumer<Throwable> onGivenUp = failure -> {};
+    /** How often it has failed in a way that is no outage. */
+    int refusals;
 
     Call(String name, Object... arguments) {
         this.name = name;

@@ -17,6 +17,8 @@ final class Claim {
     long token;
 
     boolean held;
+    /** Its last row while it waits. */
+    Row standing;
     /** Whether a {@code mylock_wait} is under way for it. */
     boolean blocking;
     /** Where it stood at the last one, and when that began. */

@@ -11,6 +11,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.Future;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -27,6 +28,8 @@ final class Engine implements Lease.Events {
     /** Keeps the connection known to firewalls, and replaces a dead one before it is needed. */
     private static final long PING_WHILE_IDLE = 10_000;
 
+    private static final int MOST_REFUSALS = 5;
+
     final Statistics statistics = new Statistics();
     final Seen seen;
     private final long ttl;
@@ -39,6 +42,9 @@ final class Engine implements Lease.Events {
 
     private CompletableFuture<Void> callbacksEnded = CompletableFuture.completedFuture(null);
     private Lease lease;
+    /** The latest lease, until the server has ended it. */
+    private Lease lastUnclosed;
+
     private long lastId;
 
     private boolean sideCallsTurn;
@@ -132,6 +138,7 @@ final class Engine implements Lease.Events {
         CompletableFuture<List<Row>> reply = new CompletableFuture<>();
         synchronized (this) {
             requireOpen();
+            call.onGivenUp = reply::completeExceptionally;
             sideCalls.add(call.then(reply::complete));
             notifyAll();
         }
@@ -141,7 +148,11 @@ final class Engine implements Lease.Events {
                 throw unanswered();
             }
         }
-        return reply.join();
+        try {
+            return reply.join();
+        } catch (CompletionException refused) {
+            throw Failures.explain(refused.getCause());
+        }
     }
 
     synchronized MylockException unanswered() {
@@ -169,7 +180,7 @@ final class Engine implements Lease.Events {
     }
 
     synchronized boolean isReleasing() {
-        return !closing.isEmpty() || !sideCalls.isEmpty();
+        return lastUnclosed != null;
     }
 
     private void requireOpen() {
@@ -196,7 +207,8 @@ final class Engine implements Lease.Events {
             long pingDue = lastCall + (hasClaims() ? PING_WHILE_BUSY : PING_WHILE_IDLE);
 
             long mainDue = lease != null ? lease.due() : joins.isEmpty() ? Moment.NEVER : 0;
-            long due = Math.max(retries.nextAt, sideCalls.isEmpty() ? Math.min(pingDue, mainDue) : 0);
+            long due = Math.max(
+                    retries.nextAt(closed || hasClaims()), sideCalls.isEmpty() ? Math.min(pingDue, mainDue) : 0);
             if (due > now) {
                 wait(due - now);
                 continue;
@@ -241,7 +253,11 @@ final class Engine implements Lease.Events {
         }
         lastCall = Moment.millis();
         if (sideCalls.remove(call)) {
-            sideCalls.add(call);
+            if (Failures.isOutage(cause) || ++call.refusals < MOST_REFUSALS) {
+                sideCalls.add(call);
+            } else {
+                call.onGivenUp.accept(cause);
+            }
         }
         if (lease != null) {
             lease.mustRenew = true;
@@ -270,6 +286,7 @@ final class Engine implements Lease.Events {
         Moment sent = Moment.now();
         return seen.open(ttl).then(rows -> {
             lease = new Lease(rows.get(0), sent, joins, this);
+            lastUnclosed = lease;
             watchTrust(lease);
         });
     }
@@ -322,16 +339,17 @@ final class Engine implements Lease.Events {
             boolean isOver =
                     old.requests.isEmpty() || Moment.millis() > old.endedAt + old.ttl || stopAt != Moment.NEVER;
             if (isOver) {
-                closeLease(old.id);
+                closeLease(old);
             }
             return isOver;
         });
     }
 
-    private void closeLease(String id) {
-        sideCalls.add(new Call("close", id).then(rows -> {
+    private void closeLease(Lease old) {
+        sideCalls.add(new Call("close", old.id).then(rows -> {
+            lastUnclosed = old.equals(lastUnclosed) ? null : lastUnclosed;
             if (rows.get(0).number("more") != 0) {
-                closeLease(id);
+                closeLease(old);
             }
         }));
     }

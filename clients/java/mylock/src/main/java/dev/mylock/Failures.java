@@ -5,6 +5,7 @@ import java.sql.SQLException;
 /** Sorts the server's errors into outages and those that no retry can cure. */
 final class Failures {
     private static final int MISUSE = 30064;
+    static final int CANNOT_GRANT = 30069;
     static final int NOT_HELD = 30076;
 
     private Failures() {}

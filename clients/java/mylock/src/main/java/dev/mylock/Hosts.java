@@ -4,10 +4,11 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.Semaphore;
 
 /** Where connections come from. Of several hosts, it finds the one that takes writes. */
 final class Hosts {
@@ -16,9 +17,16 @@ final class Hosts {
     /** How long a hung host can hold up one that has answered. */
     private static final long STRAGGLERS = 500;
 
+    private static final int KEPT_LOGINS = 2;
+
     private final List<Connector> connectors;
     /** Whether a connection may be a pool's. Then the client takes only one, and leaves its session as it is. */
     final boolean pooled;
+
+    /** The newest first. Only the thread that connects uses them. */
+    private final List<Login> logins = new ArrayList<>();
+
+    private final Semaphore ended = new Semaphore(0);
 
     volatile String database;
     volatile Connector current;
@@ -43,47 +51,71 @@ final class Hosts {
         throw new SQLException("other clients keep choosing a Galera node that this one cannot reach");
     }
 
+    /** Gives up the logins that are under way. */
+    void giveUp() {
+        logins.forEach(Login::discard);
+        logins.clear();
+    }
+
     /** Returns null if another client has just chosen another node. */
     private Link survey(Call greeting, int timeout) throws Exception {
-        BlockingQueue<Attempt> ended = new LinkedBlockingQueue<>();
-        List<Attempt> attempts = new ArrayList<>();
+        ended.drainPermits();
+        List<Login> fresh = new ArrayList<>();
         for (Connector host : connectors) {
-            Attempt attempt = new Attempt();
-            attempts.add(attempt);
-            Background.POOL.execute(() -> {
-                attempt.run(host, greeting, timeout);
-                ended.add(attempt);
-            });
+            fresh.add(new Login(host, pooled, database, greeting, timeout, ended::release));
+        }
+        logins.addAll(0, fresh);
+        long deadline = Moment.millis() + timeout;
+        while (fresh.stream().anyMatch(this::isAwaited)) {
+            if (logins.stream().anyMatch(it -> it.rank() == 0)) {
+                deadline = Math.min(deadline, Moment.millis() + STRAGGLERS);
+            }
+            if (!ended.tryAcquire(deadline - Moment.millis(), MILLISECONDS)) {
+                break;
+            }
+        }
+        Login best = Collections.min(
+                logins, Comparator.comparingLong(Login::rank).thenComparing(it -> connectors.indexOf(it.host)));
+        if (best.link == null) {
+            throw failure(best, fresh);
         }
         try {
-            long deadline = Moment.millis() + timeout;
-            for (int i = 0; i < attempts.size(); i++) {
-                Attempt attempt = ended.poll(deadline - Moment.millis(), MILLISECONDS);
-                if (attempt != null && attempt.rank() == 0) {
-                    deadline = Math.min(deadline, Moment.millis() + STRAGGLERS);
-                }
-            }
-            Attempt best = best(attempts);
-            if (attempts.size() > 1
+            requireOneInstallation(best.link);
+            if (fresh.size() > 1
                     && best.link.greeting.text("choose") != null
-                    && !choose(best.link, attempts, greeting, timeout)) {
+                    && !choose(best.link, fresh, greeting, timeout)) {
                 return null;
             }
-            attempts.remove(best);
-            current = best.link.host;
+            logins.remove(best);
+            current = best.host;
             database = best.link.database;
             return best.link;
         } finally {
-            attempts.forEach(Attempt::discard);
+            giveUp();
         }
     }
 
+    private boolean isAwaited(Login login) {
+        return !login.hasEnded && logins.stream().noneMatch(it -> it.host.equals(login.host) && it.link != null);
+    }
+
+    /** A login may be slower than a call may be, so the latest few go on, for the next survey to take. */
+    private Exception failure(Login best, List<Login> fresh) {
+        Exception failure = best.failure;
+        fresh.stream().map(it -> it.failure).filter(it -> !it.equals(failure)).forEach(failure::addSuppressed);
+        logins.removeIf(it -> it.hasEnded && it.link == null);
+        while (logins.size() > KEPT_LOGINS * connectors.size()) {
+            logins.remove(logins.size() - 1).discard();
+        }
+        return failure;
+    }
+
     /** Writes that conflict between Galera nodes can stall a cluster, so all clients must follow to the new one. */
-    private static boolean choose(Link link, List<Attempt> attempts, Call greeting, int timeout) throws Exception {
-        for (Attempt attempt : attempts) {
+    private static boolean choose(Link link, List<Login> others, Call greeting, int timeout) throws Exception {
+        for (Login other : others) {
             // A node that is merely full still works.
-            if (Failures.isTooManyConnections(attempt.failure)) {
-                throw attempt.failure;
+            if (Failures.isTooManyConnections(other.failure)) {
+                throw other.failure;
             }
         }
         try {
@@ -96,66 +128,14 @@ final class Hosts {
         return link.first(greeting, timeout).number("elsewhere") == 0;
     }
 
-    private static Attempt best(List<Attempt> attempts) throws Exception {
-        Attempt best = attempts.get(0);
-        for (Attempt attempt : attempts) {
-            best = attempt.rank() < best.rank() ? attempt : best;
-        }
-        if (best.link == null) {
-            Exception failure = best.failure;
-            attempts.stream()
-                    .map(it -> it.failure)
-                    .filter(it -> !it.equals(failure))
-                    .forEach(failure::addSuppressed);
-            throw failure;
-        }
-        String installation = best.link.greeting.text("installation");
-        for (Attempt other : attempts) {
-            if (other.link != null && !Objects.equals(installation, other.link.greeting.text("installation"))) {
-                throw new MylockException(
-                        "the URL's hosts have different installations of mylock; list only servers that replicate"
-                                + " each other",
-                        null);
-            }
-        }
-        return best;
-    }
-
-    /** A login, which may end long after it has been given up. */
-    private final class Attempt {
-        volatile Link link;
-        volatile Exception failure = new SQLException("no connection was made in time");
-        private boolean discarded;
-
-        void run(Connector host, Call greeting, int timeout) {
-            Link opened = null;
-            try {
-                opened = Link.open(host, pooled, database, timeout);
-                opened.greeting = opened.first(greeting, timeout);
-                synchronized (this) {
-                    link = opened;
-                    if (discarded) {
-                        discard();
-                    }
-                }
-            } catch (SQLException | RuntimeException e) {
-                failure = e;
-                if (opened != null) {
-                    opened.destroy();
-                }
-            }
-        }
-
-        /** Lower is better. While any host might come back, a failure is an outage. */
-        long rank() {
-            return link != null ? link.greeting.number("elsewhere") : Failures.isOutage(failure) ? 2 : 3;
-        }
-
-        synchronized void discard() {
-            discarded = true;
-            if (link != null) {
-                Background.POOL.execute(link::close);
-            }
+    private void requireOneInstallation(Link best) {
+        String installation = best.greeting.text("installation");
+        if (logins.stream()
+                .anyMatch(it ->
+                        it.link != null && !Objects.equals(installation, it.link.greeting.text("installation")))) {
+            throw new MylockException(
+                    "the URL's hosts have different installations of mylock; list only servers that replicate each other",
+                    null);
         }
     }
 }

@@ -40,12 +40,19 @@ final class Installer {
                             "another installation of mylock has been running for a minute; try again when it has ended",
                             null);
                 }
-                // Whoever had the lock may have done the work, or installed something newer.
-                SchemaCatalog catalog = new SchemaCatalog(main, files);
-                if (catalog.refusal() != null) {
-                    throw new MylockException(catalog.refusal(), null);
-                } else if (!catalog.needsNothing()) {
-                    install(main, changes, catalog, files);
+                try {
+                    // Whoever had the lock may have done the work, or installed something newer.
+                    SchemaCatalog catalog = new SchemaCatalog(main, files);
+                    if (catalog.refusal() != null) {
+                        throw new MylockException(catalog.refusal(), null);
+                    } else if (!catalog.needsNothing()) {
+                        install(main, changes, catalog, files);
+                    }
+                } finally {
+                    // A pool's connection outlives the installation.
+                    if (pooled && !changes.isPerconaCluster) {
+                        main.query(sql("install_unlock"));
+                    }
                 }
             }
         }

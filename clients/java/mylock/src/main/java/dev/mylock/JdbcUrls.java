@@ -15,6 +15,8 @@ final class JdbcUrls {
     private static final String LOGIN_TIMEOUT = "10000";
     private static final Pattern SPREADING =
             Pattern.compile("(?i)jdbc:(mysql|mysql\\+srv|mariadb):(load-?balance[a-z-]*|replication|failover):");
+    private static final Pattern MALFORMED =
+            Pattern.compile("(?i)jdbc:(mysql|mariadb):(?!([a-z-]+:)?//)|jdbc:mariadb:[^?]*@");
     private static final Pattern HOST_LIST =
             Pattern.compile("(?is)(jdbc:(?:mysql|mariadb):)(?:sequential:)?//((?:\\([^)]*+\\)|[^/?(@]++)++)([/?].*)?");
     private static final String COMMA_OUTSIDE_BRACKETS = ",(?![^(\\[]*[)\\]])";
@@ -30,6 +32,10 @@ final class JdbcUrls {
                 !SPREADING.matcher(url).lookingAt(),
                 "this kind of URL spreads calls over servers; for locks, list the hosts in a plain one, as in"
                         + " jdbc:mysql://db1,db2/database");
+        // A driver's own complaint would show the password.
+        Arguments.require(
+                !MALFORMED.matcher(url).lookingAt(),
+                "the URL is malformed; write it as in jdbc:mariadb://host:3306/database?user=app&password=secret");
         Driver driver;
         try {
             // Unlike getConnection, this keeps the URL and its password out of the message.

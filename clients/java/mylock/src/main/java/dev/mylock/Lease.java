@@ -159,7 +159,9 @@ final class Lease {
             Batch.take(leaves, batch.leaves);
             batch.takeKeeps(keeps);
             Batch.take(joins, batch.joins);
-            opsDue = leaves.isEmpty() && keeps.isEmpty() && joins.isEmpty() ? Moment.NEVER : now;
+            boolean isUrgent =
+                    !keeps.isEmpty() || !joins.isEmpty() || leaves.stream().anyMatch(it -> !it.left.isDone());
+            opsDue = isUrgent ? now : leaves.isEmpty() ? Moment.NEVER : now + RETRY;
         }
         for (Request request : batch.joins) {
             request.lease = this;
@@ -259,11 +261,16 @@ final class Lease {
                 grant(request);
             }
         } else {
+            claim.standing = row;
             polls.add(claim);
-            if (claim.equals(polls.first(claim.name))) {
-                blockIfNear(claim, row);
-                polls.pollAfterWaiting(claim, row.number("ms"));
-            }
+            keepWatching(claim);
+        }
+    }
+
+    private void keepWatching(Claim claim) {
+        if (claim.equals(polls.first(claim.name))) {
+            blockIfNear(claim, claim.standing);
+            polls.pollAfterWaiting(claim, claim.standing.number("ms"));
         }
     }
 
@@ -332,6 +339,7 @@ final class Lease {
             }
             request.left.complete(null);
         }
+        batch.polled.forEach(this::keepWatching);
         batch.lastLooks.forEach((request, first) -> {
             if (request.stage == Stage.WAITING && !first.held && (waiting.contains(first) || paused.contains(first))) {
                 refuse(request, paused.contains(first));

@@ -10,7 +10,8 @@ import java.util.List;
 /** One connection, used by one thread at a time. */
 final class Link {
     final Connector host;
-    private final Connection connection;
+    private final boolean pooled;
+    final Connection connection;
     private final boolean autoCommitBefore;
     private final int timeoutBefore;
     String database;
@@ -19,35 +20,36 @@ final class Link {
 
     long lastUsed;
 
-    private Link(Connector host, Connection connection) throws SQLException {
+    private Link(Connector host, boolean pooled, Connection connection) throws SQLException {
         this.host = host;
+        this.pooled = pooled;
         this.connection = connection;
         autoCommitBefore = connection.getAutoCommit();
         timeoutBefore = connection.getNetworkTimeout();
+        if (!autoCommitBefore) {
+            connection.setAutoCommit(true);
+        }
     }
 
-    /** A null {@code database} stands for the connection's own. */
-    static Link open(Connector host, boolean pooled, String database, int timeout) throws SQLException {
+    /** Returns one with autocommit on. */
+    static Link open(Connector host, boolean pooled) throws SQLException {
         Connection connection = host.open();
         try {
-            Link link = new Link(host, connection);
-            connection.setNetworkTimeout(Runnable::run, timeout);
-            if (!link.autoCommitBefore) {
-                connection.setAutoCommit(true);
-            }
-            if (!pooled) {
-                link.run(new Call("session"), timeout);
-            }
-            link.database = database != null
-                    ? database
-                    : link.first(new Call("database"), timeout).text("name");
-            if (link.database == null) {
-                throw new MylockException("the URL names no database; add that of the locks to it", null);
-            }
-            return link;
+            return new Link(host, pooled, connection);
         } catch (SQLException | RuntimeException e) {
             destroy(connection);
             throw e;
+        }
+    }
+
+    /** Makes it fit for the protocol. A null {@code name} stands for the connection's own database. */
+    void prepare(String name, int timeout) throws SQLException {
+        if (!pooled) {
+            run(new Call("session"), timeout);
+        }
+        database = name != null ? name : first(new Call("database"), timeout).text("name");
+        if (database == null) {
+            throw new MylockException("the URL names no database; add that of the locks to it", null);
         }
     }
 
@@ -65,10 +67,17 @@ final class Link {
         return run(connection, sql);
     }
 
+    /** Returns one that sends its text as it is, and cuts no reply short, whatever the URL says. */
+    static Statement statement(Connection connection) throws SQLException {
+        Statement statement = connection.createStatement();
+        statement.setEscapeProcessing(false);
+        statement.setMaxRows(0);
+        return statement;
+    }
+
     /** Reads a call to its end, since an error can follow its rows. */
     static List<Row> run(Connection connection, String sql) throws SQLException {
-        try (Statement statement = connection.createStatement()) {
-            statement.setEscapeProcessing(false);
+        try (Statement statement = statement(connection)) {
             List<Row> reply = new ArrayList<>();
             for (boolean hasRows = statement.execute(sql); hasRows; hasRows = statement.getMoreResults()) {
                 try (ResultSet rows = statement.getResultSet()) {
@@ -94,9 +103,13 @@ final class Link {
         }
     }
 
-    /** Ends a connection that has failed. It may be to a former primary, so no pool should hand it out again. */
-    void destroy() {
-        Background.POOL.execute(() -> destroy(connection));
+    /**
+     * Gives up a connection after a failure. Some pools hand out even a dead one again, so a pool's is ended only if its
+     * server must not grant, which is the one way to be given another server's.
+     */
+    void discard(Throwable failure) {
+        boolean mayBeUsed = pooled && Failures.code(failure) != Failures.CANNOT_GRANT;
+        Background.POOL.execute(mayBeUsed ? this::close : () -> destroy(connection));
     }
 
     static void destroy(Connection connection) {

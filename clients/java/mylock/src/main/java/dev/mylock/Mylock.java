@@ -263,30 +263,30 @@ public final class Mylock implements AutoCloseable {
 
         private Mylock connect(Hosts hosts) {
             Sender sender = new Sender(hosts, holder == null ? defaultHolder() : holder, ttl == 0 ? DEFAULT_TTL : ttl);
-            return explained(() -> {
+            return explained(hosts, () -> {
                 sender.start(ttl);
                 return new Mylock(hosts, sender);
             });
         }
 
         private static void install(Hosts hosts) {
-            explained(() -> {
+            explained(hosts, () -> {
                 hosts.connect(new Call("find_writer"), Hosts.LOGIN_TIMEOUT).close();
                 Installer.install(hosts.current, hosts.pooled, hosts.database);
                 return null;
             });
         }
 
-        private static <T> T explained(Callable<T> work) {
+        private static <T> T explained(Hosts hosts, Callable<T> work) {
             try {
                 return work.call();
-            } catch (MylockException e) {
-                throw e;
-            } catch (InterruptedException e) {
-                Thread.currentThread().interrupt();
-                throw new LockUnavailableException("interrupted before the database had answered", e);
             } catch (Exception e) {
-                throw Failures.explain(e);
+                hosts.giveUp();
+                if (e instanceof InterruptedException) {
+                    Thread.currentThread().interrupt();
+                    throw new LockUnavailableException("interrupted before the database had answered", e);
+                }
+                throw e instanceof MylockException ? (MylockException) e : Failures.explain(e);
             }
         }
 

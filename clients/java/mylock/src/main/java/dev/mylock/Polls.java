@@ -66,8 +66,11 @@ final class Polls {
     void fill(Batch batch, long now) {
         if (due() <= now) {
             for (Queue queue : byDue) {
-                if (queue.due > now + GATHERING || !batch.watch(first(queue.name))) {
+                if (queue.due > now + GATHERING || batch.watched.size() >= Batch.MOST_ITEMS) {
                     break;
+                }
+                if (batch.watched.add(first(queue.name))) {
+                    batch.polled.add(first(queue.name));
                 }
             }
         }

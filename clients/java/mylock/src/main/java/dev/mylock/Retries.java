@@ -10,7 +10,7 @@ final class Retries {
     /** Null while calls get through. */
     Throwable lastFailure;
 
-    long nextAt;
+    private long nextAt;
     private int count;
     private long refusedSince = Moment.NEVER;
 
@@ -21,6 +21,11 @@ final class Retries {
         nextAt = now + (count++ == 0 ? 0 : ThreadLocalRandom.current().nextInt(20, 150));
         refusedSince = Failures.isOutage(cause) ? Moment.NEVER : Math.min(refusedSince, now);
         return now - REFUSAL_GRACE > refusedSince;
+    }
+
+    /** A client with nothing at stake leaves a failing server in peace. */
+    long nextAt(boolean isUrgent) {
+        return isUrgent || count < 3 ? nextAt : nextAt + 1000;
     }
 
     /** Long enough for a slow call to get through in the end, but never for it to use up the holders' trust. */

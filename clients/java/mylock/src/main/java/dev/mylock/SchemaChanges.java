@@ -6,7 +6,6 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -179,12 +178,8 @@ final class SchemaChanges implements AutoCloseable {
             return main.number(sql("is_queued").replace("{id}", Long.toString(id))) != 0;
         }
 
-        @SuppressWarnings("FutureReturnValueIgnored") // Nothing is left to do about a connection that fails to close.
         void close() {
-            thread.submit((Callable<Void>) () -> {
-                session.close();
-                return null;
-            });
+            thread.execute(session::close);
             thread.shutdown();
         }
     }

@@ -1,6 +1,5 @@
 package dev.mylock;
 
-import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -21,19 +20,18 @@ final class SchemaSession implements AutoCloseable {
         STATEMENTS.put("server", Sql.named("statements.sql").get("server"));
     }
 
-    private final Connector connector;
+    private final Link link;
     private final boolean pooled;
-    private final Connection connection;
+    /** What {@link #use} found, and so what a pool must get back. */
+    private String[] before;
 
     SchemaSession(Connector connector, boolean pooled) throws SQLException {
-        this.connector = connector;
+        this.link = Link.open(connector, pooled);
         this.pooled = pooled;
-        connection = connector.open();
-        connection.setAutoCommit(true);
     }
 
     SchemaSession another() throws SQLException {
-        return new SchemaSession(connector, pooled);
+        return new SchemaSession(link.host, pooled);
     }
 
     static String sql(String name) {
@@ -42,16 +40,19 @@ final class SchemaSession implements AutoCloseable {
 
     /** Selects the database, and the settings that a procedure keeps from its creation. */
     void use(String database) throws SQLException {
+        if (pooled && before == null) {
+            query(sql("save_session"));
+            before = query(sql("current_database")).get(0);
+        }
         query("USE " + Sql.identifier(database));
         runEach(Sql.file("session.sql"));
     }
 
     /** Runs one statement, and returns its rows if it has any. */
     List<String[]> query(String sql) throws SQLException {
-        connection.setNetworkTimeout(Runnable::run, TIMEOUT_MS);
+        link.connection.setNetworkTimeout(Runnable::run, TIMEOUT_MS);
         List<String[]> rows = new ArrayList<>();
-        try (Statement statement = connection.createStatement()) {
-            statement.setEscapeProcessing(false);
+        try (Statement statement = Link.statement(link.connection)) {
             ResultSet result = statement.execute(sql) ? statement.getResultSet() : null;
             while (result != null && result.next()) {
                 String[] row = new String[result.getMetaData().getColumnCount()];
@@ -90,13 +91,18 @@ final class SchemaSession implements AutoCloseable {
         }
     }
 
-    /** A pool must not hand out a connection with the installer's settings and lock. */
     @Override
-    public void close() throws SQLException {
-        if (pooled) {
-            Link.destroy(connection);
-        } else {
-            connection.close();
+    public void close() {
+        try {
+            if (before != null) {
+                runEach(sql("restore_session"));
+                if (before[0] != null) {
+                    query("USE " + Sql.identifier(before[0]));
+                }
+            }
+            link.close();
+        } catch (SQLException e) {
+            Link.destroy(link.connection);
         }
     }
 }

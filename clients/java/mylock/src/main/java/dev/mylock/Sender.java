@@ -51,6 +51,7 @@ final class Sender {
         if (link != null) {
             link.close();
         }
+        hosts.giveUp();
         ended.complete(null);
         closeWaitLinks(0);
     }
@@ -68,7 +69,7 @@ final class Sender {
         } catch (Throwable failure) {
             // Even after an OutOfMemoryError, since every later lock depends on this thread.
             if (link != null) {
-                link.destroy();
+                link.discard(failure);
                 link = null;
             }
             closeWaitLinks(0);
@@ -85,12 +86,15 @@ final class Sender {
         Background.POOL.execute(() -> {
             Link own = waitLinks.pollFirst();
             try {
-                own = own != null ? own : Link.open(hosts.current, false, hosts.database, (int) Engine.PATIENCE);
+                if (own == null) {
+                    own = Link.open(hosts.current, false);
+                    own.prepare(hosts.database, (int) Engine.PATIENCE);
+                }
                 own.run(wait, (int) Engine.PATIENCE);
                 waitLinks.addFirst(own);
             } catch (SQLException | RuntimeException onlyAHint) {
                 if (own != null) {
-                    own.destroy();
+                    own.discard(onlyAHint);
                 }
             } finally {
                 waitSlots.release();

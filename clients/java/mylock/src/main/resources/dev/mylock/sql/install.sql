@@ -12,3 +12,21 @@ SELECT schema_version, {revision} FROM mylock_settings WHERE id = 1;
 
 -- name: configure
 CALL mylock_internal_configure(NULL, FALSE, FALSE);
+
+-- name: current_database
+SELECT DATABASE();
+
+-- name: save_session
+-- All that session.sql sets, but for autocommit.
+SET @mylock_client = @@character_set_client, @mylock_results = @@character_set_results,
+  @mylock_collation = @@collation_connection, @mylock_mode = @@sql_mode, @mylock_safe = @@sql_safe_updates,
+  @mylock_big = @@sql_big_selects, @mylock_wait = @@lock_wait_timeout;
+
+-- name: restore_session
+ROLLBACK AND NO CHAIN NO RELEASE;
+SET SESSION character_set_client = @mylock_client, character_set_results = @mylock_results,
+  collation_connection = @mylock_collation, sql_mode = @mylock_mode, sql_safe_updates = @mylock_safe,
+  sql_big_selects = @mylock_big, lock_wait_timeout = @mylock_wait;
+
+-- name: install_unlock
+DO RELEASE_LOCK(CONCAT('mylock:init:', CRC32(DATABASE())));

@@ -12,11 +12,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.zaxxer.hikari.HikariDataSource;
 import dev.mylock.testkit.Database;
+import dev.mylock.testkit.Driver;
 import dev.mylock.testkit.Proxy;
 import dev.mylock.testkit.Server;
 import java.io.IOException;
 import java.sql.Connection;
+import java.sql.DriverManager;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -54,6 +57,8 @@ class ConnectingTest {
     @ValueSource(
             strings = {
                 "app:hunter2@127.0.0.1/locks",
+                "jdbc:mariadb://app:hunter2@127.0.0.1:1/locks",
+                "jdbc:mariadb:/127.0.0.1:1/locks?password=hunter2",
                 "jdbc:unknown://127.0.0.1/locks?password=hunter2",
                 "jdbc:mysql:loadbalance://127.0.0.1:1,127.0.0.1:2/locks?password=hunter2",
                 "jdbc:mysql:replication://127.0.0.1:1,127.0.0.1:2/locks?password=hunter2",
@@ -113,14 +118,19 @@ class ConnectingTest {
     @OnEachDriver
     void aPoolGetsItsConnectionBackAsItWas(Database database) throws Exception {
         String session =
-                "SELECT CONCAT_WS(' ', CONNECTION_ID(), @@autocommit, @@innodb_lock_wait_timeout, @@wait_timeout)";
-        try (HikariDataSource pool = pool(database.url(), 1)) {
+                "SELECT CONCAT_WS(' ', CONNECTION_ID(), DATABASE(), @@autocommit, @@innodb_lock_wait_timeout, @@wait_timeout,"
+                        + " @@lock_wait_timeout, @@sql_mode, @@collation_connection, @@character_set_results)";
+        try (Database own = Database.empty(database.server());
+                HikariDataSource pool = pool(database.url(), 1)) {
             pool.setAutoCommit(false);
             String before;
             try (Connection connection = pool.getConnection()) {
                 before = execute(connection, session);
             }
-            try (Mylock locks = Mylock.connect(pool)) {
+            Mylock.Builder builder = Mylock.builder().database(own.name());
+            assertThatThrownBy(() -> builder.connect(pool)).hasMessageContaining("Mylock.install");
+            builder.install(pool);
+            try (Mylock locks = builder.connect(pool)) {
                 Guard neverClosed = locks.mutex(uniqueName()).acquire();
                 neverClosed.check();
             }
@@ -145,10 +155,57 @@ class ConnectingTest {
     }
 
     @Test
-    void g8_aWaiterFailsWhenTheSchemaHasGone() throws Exception {
+    void aLoginThatIsSlowerThanACallIsStillTaken() throws Exception {
+        AtomicInteger logins = new AtomicInteger();
+        try (Proxy proxy = new Proxy(anyDatabase().port())) {
+            // The second login ends only once it has been given up for a third, and no later one ends at all.
+            Connector slow = () -> {
+                int number = logins.incrementAndGet();
+                eventually(() -> number == 1 || (number == 2 && logins.get() > 2));
+                return DriverManager.getConnection(anyDatabase().urlVia(proxy.port()));
+            };
+            try (Mylock locks = Mylock.builder().ttl(ofSeconds(8)).connect(slow)) {
+                proxy.cut();
+                locks.mutex(uniqueName()).acquire(ofSeconds(30)).close();
+                assertThat(logins).hasValueGreaterThan(2);
+            }
+        }
+    }
+
+    @Test
+    void aDriverThatCannotLoadIsNamed() {
+        Connector broken = () -> {
+            throw new NoClassDefFoundError("a/missing/Class");
+        };
+        assertThatThrownBy(() -> Mylock.builder().connect(broken)).hasMessageContaining("a/missing/Class");
+    }
+
+    @Test
+    void g8_aLimitOnRowsCutsNoReplyShort() throws Exception {
+        String name = uniqueName();
+        try (Mylock locks =
+                        Mylock.connect(anyDatabase().with(Driver.CONNECTOR_J).url() + "&maxRows=1");
+                Guard guard = locks.multi(name + 1, name + 2).acquire(ofSeconds(5))) {
+            assertThat(anyDatabase().claims(name)).isEqualTo(2);
+        }
+    }
+
+    @Test
+    void g8_callersFailWhenTheSchemaHasGone() throws Exception {
         try (Database own = Database.empty(Server.chosen().get(0))) {
             Mylock.install(own.url());
-            try (Mylock locks = Mylock.connect(own.url())) {
+            AtomicInteger logins = new AtomicInteger();
+            Connector counting = () -> {
+                logins.incrementAndGet();
+                return own.connect();
+            };
+            try (Mylock locks = Mylock.builder().connect(counting);
+                    Guard held = locks.mutex("held").acquire()) {
+                own.execute("DROP PROCEDURE mylock_queue");
+                assertThatThrownBy(locks.election("job")::leader)
+                        .isExactlyInstanceOf(MylockException.class)
+                        .hasMessageContaining("Mylock.install");
+                assertThat(logins).hasValueLessThan(10);
                 own.execute("DROP PROCEDURE mylock_sync");
                 assertThatThrownBy(() -> locks.mutex("job").acquire())
                         .isExactlyInstanceOf(MylockException.class)
