@@ -18,6 +18,7 @@ on_stores!([mariadb]
     a_node_that_is_only_full_is_not_given_up,
     clients_of_the_protocol_agree_on_a_node,
     g1_a_dump_that_is_loaded_on_another_node_starts_the_pause,
+    g1_a_fresh_dump_starts_the_pause_on_a_node_that_the_settings_do_not_describe,
     galera_under_a_mysql_version_needs_no_explicit_locks,
     g1_a_node_that_is_cut_off_grants_nothing_and_is_left,
     g1_g4_clients_spread_over_the_nodes_take_turns,
@@ -145,6 +146,16 @@ async fn g1_a_dump_that_is_loaded_on_another_node_starts_the_pause(_: Store) {
     assert_error(tried, ErrorKind::Unavailable, &["pause"]);
 }
 
+async fn g1_a_fresh_dump_starts_the_pause_on_a_node_that_the_settings_do_not_describe(_: Store) {
+    let site = Deployment::start(Topology::Galera).await;
+    let (holder, next) = (site.client_of(1, TTL).await, site.client_of(1, TTL).await);
+    let dump = site.on(1).dump(&[]).await;
+    let _held = try_lock(&holder, "job").await.unwrap().unwrap();
+    site.on(1).load(&dump).await;
+    let tried = try_lock(&next, "job").await;
+    assert_error(tried, ErrorKind::Unavailable, &["pause"]);
+}
+
 /// MariaDB stands in for Percona XtraDB Cluster. It forbids nothing, so its log is searched.
 async fn galera_under_a_mysql_version_needs_no_explicit_locks(_: Store) {
     let options = [
@@ -240,6 +251,12 @@ async fn g1_g4_clients_spread_over_the_nodes_take_turns(_: Store) {
             "CREATE TABLE tally (id INT PRIMARY KEY, n BIGINT); INSERT INTO tally VALUES (1, 0)",
         )
         .await;
+    // The server can fail to abort a transaction that is about to be certified. A lone applier then
+    // waits for that transaction's row, and the transaction for write sets that nobody takes up.
+    for node in 0..3 {
+        let appliers = "SET GLOBAL wsrep_slave_threads = 16";
+        site.node(node).execute(appliers).await;
+    }
     let clients = clients_of_each_node(&site, 6).await;
     let pools = [0, 1, 2].map(|node| pool_of(&site, node));
 

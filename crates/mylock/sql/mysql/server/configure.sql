@@ -17,9 +17,10 @@ BEGIN
     CALL mylock_internal_fail(78, 'binlog_format is STATEMENT, which rules out READ COMMITTED; set it to ROW or MIXED');
   END IF;
   -- Creation times are whole seconds, so a dump that was loaded within this one would not show.
+  -- A cluster's other nodes may have created new tables only just now.
   CALL mylock_internal_creation_times(v_created, v_unused);
   DO SLEEP(GREATEST(0, LEAST(1.02,
-    v_created + 1.02 - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) / 1e6)));
+    v_created + IF(@mylock_server = @mylock_node, 1.02, 60) - TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) / 1e6)));
 
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   START TRANSACTION;

@@ -38,7 +38,7 @@ body: BEGIN
   END IF;
 
   -- The settings describe one node exactly. Of a cluster's others they only say that all was well at
-  -- checked_at, and those may have been some seconds late in creating the tables.
+  -- checked_at. A table from that very second may be a dump's, unless they are an upgrade's, with no node.
   SELECT CASE
       -- Earlier clients write 'galera:' for a server with no cluster, and record some nodes as single servers.
       WHEN IF(s.server = 'galera:', s.node NOT IN ('', @mylock_node), s.server NOT IN (@mylock_server, @mylock_node)) THEN 'moved'
@@ -46,7 +46,7 @@ body: BEGIN
       WHEN IF(s.node = @mylock_node, s.started <> @mylock_started AND NOT s.durable,
         @mylock_started >= s.checked_at AND NOT (s.durable AND @mylock_durable)) THEN 'restarted'
       WHEN (SELECT IF(s.node = @mylock_node, t.CREATE_TIME <> FROM_UNIXTIME(s.tables_created),
-          t.CREATE_TIME > FROM_UNIXTIME(s.checked_at + 10))
+          t.CREATE_TIME >= FROM_UNIXTIME(s.checked_at + (s.node = '')))
         FROM information_schema.TABLES AS t
         WHERE t.TABLE_SCHEMA = DATABASE() AND t.TABLE_NAME = 'mylock_claim') THEN 'reloaded'
       WHEN s.node = @mylock_node AND s.durable > @mylock_durable THEN 'weakened'
