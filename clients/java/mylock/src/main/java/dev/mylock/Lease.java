@@ -139,9 +139,10 @@ final class Lease {
         mustRenew = false;
         Batch batch = new Batch();
         if (unanswered != null) {
-            // Bare renewals take turns with it, so that a call which keeps failing costs no lock.
-            boolean isBare = !repeatIsNext && trustLeft() < ttl * 55 / 100;
-            repeatIsNext = isBare;
+            // Bare renewals take turns with it, so that a call which keeps failing costs no lock. Each failure
+            // costs a login, which may be slow, so they start early and keep their turn until one is answered.
+            boolean isBare = !repeatIsNext && trustLeft() < ttl * 8 / 10;
+            repeatIsNext = false;
             return isBare ? sync(batch, answeredSeq, "NULL") : unanswered;
         }
         fill(batch, Moment.millis());
@@ -210,6 +211,7 @@ final class Lease {
             unanswered = null;
             unansweredBatch = null;
         }
+        repeatIsNext = unanswered != null;
         for (Row row : news) {
             Claim claim = claimOf(row);
             if (claim != null && (claim.token != 0 || batch.joins.contains(claim.request))) {
