@@ -149,7 +149,6 @@ final class Lease {
         if (!batch.hasOps() && !renews) {
             return batch.watched.isEmpty() ? null : sync(batch, "NULL", "NULL");
         }
-        repeatIsNext = false;
         unansweredBatch = batch;
         unanswered = sync(batch, answeredSeq + 1, batch.ops());
         return unanswered;
