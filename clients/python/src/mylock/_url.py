@@ -1,0 +1,124 @@
+"""Reads a URL. No message quotes a part of it that could be a mistyped password."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+_FORM = "write it as mysql://user:password@host:port/database"
+_ENCODE = "percent-encode # @ / ? % in each part, as %23 %40 %2F %3F %25"
+# `urlsplit` takes one host only, and its errors may quote the password.
+_PARTS = re.compile(r"(?:([^:@/?#]*)(?::([^@/?#]*))?@)?([^@/?#]*)(?:/([^@/?#]*))?(?:\?([^@#]*))?")
+_SCHEME = re.compile(r"(?:mysql|mariadb)(?:\+(?:(mysqldb|mysqlconnector)|pymysql|aiomysql|asyncmy))?")
+_HOST = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?))(?::([0-9]{1,5}))?")
+# From the weakest to the strongest.
+_MODES = ("DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY")
+_OPTIONS = ("ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "password-file", "max-connections")
+_FLAGS = ("use-pure", "ssl-disabled", "ssl-verify-cert", "ssl-verify-identity", "ssl-check-hostname")
+_TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+# These shape an application's own queries, and cannot matter to a lock.
+_IGNORED = re.compile(
+    "charset|collation|use-unicode|binary-prefix|(connect|connection|read|write)-timeout|autocommit|sql-mode|time-zone"
+    "|init-command|(allow-)?local-infile|client-flags?|compress|buffered|raw|(get|raise-on)-warnings|program-name"
+)
+
+
+@dataclass(frozen=True)
+class Url:
+    driver: str
+    hosts: tuple[tuple[str, int], ...]
+    user: str
+    password: str = field(repr=False)
+    database: str | None
+    max_connections: int
+    use_pure: bool
+    ssl_mode: str
+    ssl_ca: str | None
+    ssl_cert: str | None
+    ssl_key: str | None
+    socket: str | None
+    password_file: str | None
+
+
+def parse(url: str) -> Url:
+    start, _, rest = url.strip().partition("://")
+    _require(not start.lower().startswith("sqlite"), f"is for SQLite, which the Python client lacks; {_FORM}")
+    if not (scheme := _SCHEME.fullmatch(start.lower())):
+        raise ValueError(f"the URL is of no known kind; {_FORM}, or with mysql+mysqldb or mysql+mysqlconnector")
+    if not (parts := _PARTS.fullmatch(rest)):
+        raise ValueError(f"the URL has a stray #, @, / or ?; {_ENCODE}")
+    user, password, hosts, database, query = parts.groups("")
+    _require(user, f"names no user; {_FORM}")
+    options = _options(query)
+    flags = {key: _TRUTH[options[key].lower()] for key in _FLAGS if key in options}
+    socket, password_file, ca, cert, key = map(
+        options.get, ("socket", "password-file", "ssl-ca", "ssl-cert", "ssl-key")
+    )
+    _require(hosts or socket, f"names no host or socket; {_FORM}")
+    _require(not (socket and "," in hosts), "has both a socket and several hosts; keep one or the other")
+    _require(not (password and password_file), "has both a password and a password-file; keep one")
+    _require(bool(cert) == bool(key), "has only one of ssl-cert and ssl-key; give both")
+    limit = options.get("max-connections", "4")
+    _require(re.fullmatch("[1-9][0-9]{0,2}|1000", limit), "option max-connections must be a number from 1 to 1000")
+    return Url(
+        driver=scheme[1] or "pymysql",
+        hosts=tuple(map(_address, (hosts or "localhost").split(","))),
+        user=_decode(user),
+        password=_decode(password),
+        database=_decode(database) or None,
+        max_connections=int(limit),
+        use_pure=flags.get("use-pure", False),
+        ssl_mode=_ssl_mode(options, flags),
+        ssl_ca=ca,
+        ssl_cert=cert,
+        ssl_key=key,
+        socket=socket,
+        password_file=password_file,
+    )
+
+
+def _options(query: str) -> dict[str, str]:
+    """Returns the options under mylock's spelling, which SQLAlchemy's differs from."""
+    options: dict[str, str] = {}
+    for option in filter(None, query.split("&")):
+        written, _, value = option.partition("=")
+        key = written.replace("unix_socket", "socket").replace("_", "-")
+        is_known = key in _OPTIONS + _FLAGS or _IGNORED.fullmatch(key)
+        _require(is_known, f"has an unknown option {written!r}; the options are {', '.join(_OPTIONS)}")
+        _require(key not in options, f"gives {key} twice; keep one")
+        _require(value or key not in _OPTIONS, f"option {written} is empty; give it a value")
+        _require(value.lower() in _TRUTH or key not in _FLAGS, f"option {written} must be true or false")
+        options[key] = _decode(value)
+    return options
+
+
+def _ssl_mode(options: dict[str, str], flags: dict[str, bool]) -> str:
+    """Returns the strongest mode that any option asks for."""
+    mode = options.get("ssl-mode", "DISABLED" if flags.get("ssl-disabled") else "PREFERRED").upper()
+    _require(mode in _MODES, f"option ssl-mode must be one of {', '.join(_MODES)}")
+    is_off = mode == "DISABLED" or flags.get("ssl-disabled")
+    if flags.get("ssl-verify-identity") or flags.get("ssl-check-hostname"):
+        mode = "VERIFY_IDENTITY"
+    elif flags.get("ssl-verify-cert") or ("ssl-ca" in options and not is_off):
+        mode = max(mode, "VERIFY_CA", key=_MODES.index)
+    _require(mode == "DISABLED" or not is_off, "both turns TLS off and asks for it; keep one")
+    _require(mode != "VERIFY_CA" or "ssl-ca" in options, "needs ssl-ca for VERIFY_CA; give it, or use VERIFY_IDENTITY")
+    return mode
+
+
+def _address(text: str) -> tuple[str, int]:
+    if not (host := _HOST.fullmatch(text)) or not 0 < (port := int(host[3] or 3306)) < 65536:
+        raise ValueError(f"the URL has a bad host or port; {_FORM}")
+    return host[1] or host[2], port
+
+
+def _decode(text: str) -> str:
+    # A UnicodeError would carry the password.
+    decoded = unquote(text, errors="surrogateescape")
+    is_bad = re.search("%(?![0-9a-fA-F]{2})", text) or re.search("[\0\ud800-\udfff]", decoded)
+    _require(not is_bad, f"has a NUL, or a % that does not encode UTF-8 text; {_ENCODE}")
+    return decoded
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(f"the URL {fault}")
