@@ -1,4 +1,4 @@
--- What the installer sends besides the statements of schema.sql. Each starts at a line with its name.
+-- What the Java and Python installers send besides the statements of schema.sql. Each starts at a line with its name.
 
 -- name: columns
 SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%';
@@ -17,16 +17,16 @@ CALL mylock_internal_configure(NULL, FALSE, FALSE);
 SELECT DATABASE();
 
 -- name: save_session
--- All that session.sql sets, but for autocommit.
+-- All that session.sql sets.
 SET @mylock_client = @@character_set_client, @mylock_results = @@character_set_results,
   @mylock_collation = @@collation_connection, @mylock_mode = @@sql_mode, @mylock_safe = @@sql_safe_updates,
-  @mylock_big = @@sql_big_selects, @mylock_wait = @@lock_wait_timeout;
+  @mylock_big = @@sql_big_selects, @mylock_wait = @@lock_wait_timeout, @mylock_autocommit = @@autocommit;
 
 -- name: restore_session
 ROLLBACK AND NO CHAIN NO RELEASE;
 SET SESSION character_set_client = @mylock_client, character_set_results = @mylock_results,
   collation_connection = @mylock_collation, sql_mode = @mylock_mode, sql_safe_updates = @mylock_safe,
-  sql_big_selects = @mylock_big, lock_wait_timeout = @mylock_wait;
+  sql_big_selects = @mylock_big, lock_wait_timeout = @mylock_wait, autocommit = @mylock_autocommit;
 
 -- name: install_unlock
 DO RELEASE_LOCK(CONCAT('mylock:init:', CRC32(DATABASE())));
