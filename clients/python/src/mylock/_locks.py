@@ -1,0 +1,325 @@
+"""The kinds of lock, each as a context manager, an async context manager and a decorator."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar, cast
+
+from mylock import _arguments, _threads
+from mylock._arguments import Seconds
+from mylock._clock import NEVER
+from mylock._engine import PATIENCE
+from mylock._errors import Busy, Unavailable
+from mylock._held import Held
+from mylock._request import SHARED, Request, Spec
+from mylock._sender import Sender
+from mylock._sql import Row
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(eq=False)
+class Entry:
+    """One acquisition. Those of a re-entrant lock share their `held`, and are each other's `siblings`."""
+
+    held: Held
+    siblings: list["Entry"] = field(default_factory=list)
+    owner: object = field(default_factory=_threads.caller)
+    # The first here is the call that releases it.
+    releases: list[object] = field(default_factory=list)
+
+
+class Source(Protocol):
+    """What a lock needs of its client."""
+
+    # The first entry of each re-entrant lock, by owner and name.
+    _entered: dict[tuple[object, str], Entry]
+
+    def _sender(self) -> Sender: ...
+    def _holders(self, name: str) -> list[Row]: ...
+
+
+class Lock:
+    """Says which lock to take, and takes it. Threads and tasks can share one.
+
+        with locks.lock("invoice/42", timeout=5) as held:
+            send_invoice(held.token)
+
+    Entering raises `Busy` once `timeout` is over, and `Unavailable` if the database cannot say. Without a timeout it
+    waits through outages too. A wait that is interrupted or cancelled leaves nothing behind.
+
+    Leaving raises `Lost` if the lock had been lost, unless the block raised. It waits up to five seconds for the
+    database, and after that, or a cancellation, the release goes on in the background.
+    """
+
+    _UNHELD: type[Exception] = RuntimeError
+
+    def __init__(self, client: Source, spec: Spec, timeout: float, skips: bool) -> None:
+        self._client, self._spec, self._timeout, self._skips = client, spec, timeout, skips
+        self._entries: dict[Entry, None] = {}
+
+    def __enter__(self) -> Held:
+        return self._take(self._wait_of_block())
+
+    async def __aenter__(self) -> Held:
+        return await self._take_async(self._wait_of_block())
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        request = self._let_go(is_quiet=kind is not None)
+        if request and request.is_released:
+            request.left.wait(PATIENCE)
+        if request and request.lost and not kind:
+            raise request.loss(request.lost)
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        request = self._let_go(is_quiet=kind is not None)
+        # A coroutine that is being closed cannot wait.
+        if request and request.is_released and kind is not GeneratorExit:
+            await request.left.wait_async(PATIENCE)
+        if request and request.lost and not kind:
+            raise request.loss(request.lost)
+
+    def __call__(self, function: Function) -> Function:
+        """Makes a function or a coroutine function run under the lock. With `on_busy="skip"` it may return None."""
+        if not callable(function) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("a lock decorates a function that is no generator; inside a generator, use `with`")
+
+        @functools.wraps(function)
+        def run(*arguments: Any, **keywords: Any) -> Any:
+            if not self._acquire(self._timeout, is_try=self._skips):
+                return None
+            try:
+                result = function(*arguments, **keywords)
+                if inspect.iscoroutine(result):
+                    result.close()
+                    raise TypeError("the coroutine would run after the release; put the lock right above `async def`")
+            except BaseException as failure:
+                self.__exit__(type(failure))
+                raise
+            self.__exit__(None)
+            return result
+
+        @functools.wraps(function)
+        async def run_async(*arguments: Any, **keywords: Any) -> Any:
+            if not await self._acquire_async(self._timeout, is_try=self._skips):
+                return None
+            try:
+                result = await function(*arguments, **keywords)
+            except BaseException as failure:
+                await self.__aexit__(type(failure))
+                raise
+            await self.__aexit__(None)
+            return result
+
+        return cast(Function, run_async if inspect.iscoroutinefunction(function) else run)
+
+    def acquire(self, blocking: bool = True, timeout: Seconds | None = -1) -> bool:
+        """As in `threading`. It returns False only to a call that has `blocking=False` or a timeout of its own.
+
+        Without those it waits as `with` does, and so raises `Busy` if the lock was made with a timeout.
+        """
+        return self._acquire(*self._wait_of_call(blocking, timeout))
+
+    async def acquire_async(self, blocking: bool = True, timeout: Seconds | None = -1) -> bool:
+        """As `acquire`. It is safe to cancel."""
+        return await self._acquire_async(*self._wait_of_call(blocking, timeout))
+
+    def release(self) -> None:
+        """Releases the caller's latest acquisition, or else the oldest. It raises `Lost` if that had been lost."""
+        self.__exit__(None)
+
+    async def release_async(self) -> None:
+        """As `release`."""
+        await self.__aexit__(None)
+
+    def locked(self) -> bool:
+        """Whether anyone holds it, in any process. Unless this object does, that takes a round trip."""
+        is_held_here = any(entry.held.is_held for entry in self._candidates())
+        return is_held_here or any(self._client._holders(name) for name in self._spec.names)
+
+    @property
+    def held(self) -> Held:
+        """What the calling thread or task holds, as after `acquire` or in a decorated function."""
+        for entry in self._candidates():
+            if entry.owner is _threads.caller():
+                return entry.held
+        raise RuntimeError(f"this thread or task has not acquired {self._spec}")
+
+    def __repr__(self) -> str:
+        return f"<mylock.{type(self).__name__}: {self._spec}>"
+
+    def _wait_of_block(self) -> float:
+        if self._skips:
+            raise ValueError('on_busy="skip" is for decorators, since `with` cannot skip; use timeout=0 and catch Busy')
+        return self._timeout
+
+    def _wait_of_call(self, blocking: bool, timeout: Seconds | None) -> tuple[float, bool]:
+        if timeout is None or timeout == -1:
+            return (self._timeout, False) if blocking else (0, True)
+        if not blocking:
+            raise ValueError("a call with blocking=False cannot have a timeout")
+        return _arguments.seconds(timeout, "timeout"), True
+
+    def _acquire(self, wait: float, is_try: bool) -> bool:
+        with suppress(*[Busy] * is_try):
+            return bool(self._take(wait))
+        return False
+
+    async def _acquire_async(self, wait: float, is_try: bool) -> bool:
+        with suppress(*[Busy] * is_try):
+            return bool(await self._take_async(wait))
+        return False
+
+    def _take(self, wait: float) -> Held:
+        entry = self._new_entry(wait, None)
+        try:
+            self._ask(entry).answered.wait()
+            return self._accept(entry)
+        except BaseException as failure:
+            if self._drop(entry, is_unused=True).is_released and not isinstance(failure, Unavailable):
+                # The process may be about to end, with no exit handler.
+                entry.held._request.left.wait(1)
+            raise
+
+    async def _take_async(self, wait: float) -> Held:
+        entry = self._new_entry(wait, asyncio.get_running_loop())
+        try:
+            await self._ask(entry).answered.wait_async()
+            return self._accept(entry)
+        except BaseException as failure:
+            if self._drop(entry, is_unused=True).is_released and isinstance(failure, Busy):
+                await entry.held._request.left.wait_async(1)
+            raise
+
+    def _new_entry(self, wait: float, loop: asyncio.AbstractEventLoop | None) -> Entry:
+        sender = self._client._sender()
+        return Entry(Held(sender, Request(next(sender.ids), self._spec, wait), loop))
+
+    def _ask(self, entry: Entry) -> Request:
+        sender, request = entry.held._sender, entry.held._request
+        if not entry.siblings:
+            sender.post(sender.engine.submit, request)
+        return request
+
+    def _accept(self, entry: Entry) -> Held:
+        if refusal := entry.held._request.refusal:
+            raise refusal
+        entry.held.check()
+        entry.siblings.append(entry)
+        self._remember(entry)
+        return entry.held
+
+    def _let_go(self, is_quiet: bool) -> Request | None:
+        this_call, entry = object(), None
+        try:
+            entry = self._choose(this_call)
+            request = self._drop(entry) if entry else None
+        except BaseException:
+            # An interrupt must not keep the lock. Both steps can be repeated.
+            if entry := entry or self._choose(this_call):
+                self._drop(entry)
+            raise
+        if not request and not is_quiet:
+            raise self._UNHELD(f"cannot release {self._spec}, which was not acquired")
+        return request
+
+    def _choose(self, this_call: object) -> Entry | None:
+        for entry in self._candidates():
+            entry.releases.append(this_call)
+            if entry.releases[0] is this_call:
+                return entry
+        return None
+
+    def _drop(self, entry: Entry, is_unused: bool = False) -> Request:
+        sender, request = entry.held._sender, entry.held._request
+        if not is_unused:
+            # Reading the clock notes a loss.
+            _ = entry.held.is_held
+        if entry in entry.siblings:
+            entry.siblings.remove(entry)
+        self._forget(entry)
+        if not entry.siblings and not entry.held._is_inherited:
+            request.is_released = True
+            sender.post(sender.engine.cancel if is_unused else sender.engine.end, request)
+        return request
+
+    def _candidates(self) -> Iterator[Entry]:
+        """Gives the entries in the order in which the caller would release them."""
+        entries, caller = list(self._entries), _threads.caller()
+        own = [entry for entry in reversed(entries) if entry.owner is caller]
+        yield from (entry for entry in own + entries if not entry.held._is_inherited)
+        yield from own + entries
+
+    def _remember(self, entry: Entry) -> None:
+        self._entries[entry] = None
+
+    def _forget(self, entry: Entry) -> None:
+        self._entries.pop(entry, None)
+
+
+class Semaphore(Lock):
+    """A lock with several holders, which stands in for `threading.BoundedSemaphore`."""
+
+    _UNHELD = ValueError
+
+    def release(self, n: int = 1) -> None:
+        """Releases `n` of the permits that were acquired through this object."""
+        if _arguments.count(n, "n") > len(self._entries):
+            raise ValueError(f"cannot release more permits of {self._spec} than were acquired")
+        requests = [request for _ in range(n) if (request := self._let_go(is_quiet=False))]
+        for request in requests:
+            if request.is_released:
+                request.left.wait(PATIENCE)
+        for request in requests:
+            if request.lost:
+                raise request.loss(request.lost)
+
+
+class RLock(Lock):
+    """A lock that a thread or task owns, and may enter again. All those of one client and name are the same lock.
+
+    Entering a lost lock again raises `Lost`.
+    """
+
+    def _first(self, name: str) -> Entry | None:
+        return self._client._entered.get((_threads.caller(), name))
+
+    def _new_entry(self, wait: float, loop: asyncio.AbstractEventLoop | None) -> Entry:
+        firsts = {it if it and not it.held._is_inherited else None for it in map(self._first, self._spec.names)}
+        if firsts == {None}:
+            return super()._new_entry(wait, loop)
+        first = firsts.pop()
+        if first and not firsts and (self._spec.limit == SHARED or first.held._request.spec.limit != SHARED):
+            return Entry(first.held, first.siblings)
+        problem = f"{self._spec} would wait for its caller, who reads it or has only some of its names"
+        raise Busy(problem) if wait == 0 else RuntimeError(problem)
+
+    def _candidates(self) -> Iterator[Entry]:
+        first = self._first(self._spec.names[0])
+        return reversed(first.siblings if first else [])
+
+    def _remember(self, entry: Entry) -> None:
+        if len(entry.siblings) == 1:
+            self._client._entered.update(((entry.owner, name), entry) for name in self._spec.names)
+
+    def _forget(self, entry: Entry) -> None:
+        for name in () if entry.siblings else entry.held._request.spec.names:
+            self._client._entered.pop((entry.owner, name), None)
+
+    # threading.Condition needs these three of a re-entrant lock.
+
+    def _is_owned(self) -> bool:
+        return any(self._candidates())
+
+    def _release_save(self) -> int:
+        depth = len(list(self._candidates()))
+        for _ in range(depth):
+            self.release()
+        return depth
+
+    def _acquire_restore(self, depth: int) -> None:
+        for _ in range(depth):
+            self._take(NEVER)
