@@ -13,7 +13,8 @@ _HOST = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?))
 # From the weakest to the strongest.
 _MODES = ("DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY")
 _OPTIONS = ("ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "password-file", "max-connections")
-_FLAGS = ("use-pure", "ssl-disabled", "ssl-verify-cert", "ssl-verify-identity", "ssl-check-hostname")
+_CHECKS = ("ssl-verify-cert", "ssl-verify-identity", "ssl-check-hostname")
+_FLAGS = ("use-pure", "ssl-disabled", *_CHECKS)
 _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 # These shape an application's own queries, and cannot matter to a lock.
 _IGNORED = re.compile(
@@ -31,15 +32,15 @@ class Url:
     database: str | None
     max_connections: int
     use_pure: bool
-    ssl_mode: str
-    ssl_ca: str | None
-    ssl_cert: str | None
-    ssl_key: str | None
     socket: str | None
     password_file: str | None
+    ssl_mode: str
+    # Those of "ca", "cert" and "key" that are in use.
+    ssl_files: dict[str, str] = field(hash=False)
 
 
 def parse(url: str) -> Url:
+    """Raises ValueError for a bad URL. It reads no file and asks no server."""
     start, _, rest = url.strip().partition("://")
     _require(not start.lower().startswith("sqlite"), f"is for SQLite, which the Python client lacks; {_FORM}")
     if not (scheme := _SCHEME.fullmatch(start.lower())):
@@ -48,32 +49,19 @@ def parse(url: str) -> Url:
         raise ValueError(f"the URL has a stray #, @, / or ?; {_ENCODE}")
     user, password, hosts, database, query = parts.groups("")
     _require(user, f"names no user; {_FORM}")
-    options = _options(query)
-    flags = {key: _TRUTH[options[key].lower()] for key in _FLAGS if key in options}
-    socket, password_file, ca, cert, key = map(
-        options.get, ("socket", "password-file", "ssl-ca", "ssl-cert", "ssl-key")
-    )
+    driver, options = scheme[1] or "pymysql", _options(query)
+    socket, password_file = options.get("socket"), options.get("password-file")
+    limit = options.get("max-connections", "4")
     _require(hosts or socket, f"names no host or socket; {_FORM}")
     _require(not (socket and "," in hosts), "has both a socket and several hosts; keep one or the other")
     _require(not (password and password_file), "has both a password and a password-file; keep one")
-    _require(bool(cert) == bool(key), "has only one of ssl-cert and ssl-key; give both")
-    limit = options.get("max-connections", "4")
+    _require(("ssl-cert" in options) == ("ssl-key" in options), "has only one of ssl-cert and ssl-key; give both")
     _require(re.fullmatch("[1-9][0-9]{0,2}|1000", limit), "option max-connections must be a number from 1 to 1000")
-    return Url(
-        driver=scheme[1] or "pymysql",
-        hosts=tuple(map(_address, (hosts or "localhost").split(","))),
-        user=_decode(user),
-        password=_decode(password),
-        database=_decode(database) or None,
-        max_connections=int(limit),
-        use_pure=flags.get("use-pure", False),
-        ssl_mode=_ssl_mode(options, flags),
-        ssl_ca=ca,
-        ssl_cert=cert,
-        ssl_key=key,
-        socket=socket,
-        password_file=password_file,
-    )
+    mode = _ssl_mode(options, f"&{query}" if driver == "pymysql" else "")
+    files = {key: path for key in ("ca", "cert", "key") if (path := options.get(f"ssl-{key}")) and mode != "DISABLED"}
+    addresses = tuple(map(_address, (hosts or "localhost").split(",")))
+    login = _decode(user), _decode(password), _decode(database) or None
+    return Url(driver, addresses, *login, int(limit), _is_on(options, "use-pure"), socket, password_file, mode, files)
 
 
 def _options(query: str) -> dict[str, str]:
@@ -91,18 +79,26 @@ def _options(query: str) -> dict[str, str]:
     return options
 
 
-def _ssl_mode(options: dict[str, str], flags: dict[str, bool]) -> str:
+def _ssl_mode(options: dict[str, str], pymysql_query: str) -> str:
     """Returns the strongest mode that any option asks for."""
-    mode = options.get("ssl-mode", "DISABLED" if flags.get("ssl-disabled") else "PREFERRED").upper()
+    mode = options.get("ssl-mode", "DISABLED" if _is_on(options, "ssl-disabled") else "PREFERRED").upper()
     _require(mode in _MODES, f"option ssl-mode must be one of {', '.join(_MODES)}")
-    is_off = mode == "DISABLED" or flags.get("ssl-disabled")
-    if flags.get("ssl-verify-identity") or flags.get("ssl-check-hostname"):
+    is_off = mode == "DISABLED" or _is_on(options, "ssl-disabled")
+    # On PyMySQL, SQLAlchemy's spellings ask for more than mylock's: ssl_cert for TLS, ssl_ca for the host's name too.
+    has_lone_ca = "&ssl_ca=" in pymysql_query and not options.keys() & {"ssl-mode", *_CHECKS}
+    if _is_on(options, "ssl-verify-identity", "ssl-check-hostname") or (has_lone_ca and not is_off):
         mode = "VERIFY_IDENTITY"
-    elif flags.get("ssl-verify-cert") or ("ssl-ca" in options and not is_off):
+    elif _is_on(options, "ssl-verify-cert") or ("ssl-ca" in options and not is_off):
         mode = max(mode, "VERIFY_CA", key=_MODES.index)
+    elif mode == "PREFERRED" and re.search("&ssl_(cert|check_hostname)=", pymysql_query):
+        mode = "REQUIRED"
     _require(mode == "DISABLED" or not is_off, "both turns TLS off and asks for it; keep one")
     _require(mode != "VERIFY_CA" or "ssl-ca" in options, "needs ssl-ca for VERIFY_CA; give it, or use VERIFY_IDENTITY")
     return mode
+
+
+def _is_on(options: dict[str, str], *flags: str) -> bool:
+    return any(_TRUTH[options.get(flag, "false").lower()] for flag in flags)
 
 
 def _address(text: str) -> tuple[str, int]:

@@ -1,0 +1,377 @@
+"""URLs, and what each driver makes of them."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+import uuid
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote
+
+import mysql.connector
+import MySQLdb
+import pymysql
+import pytest
+from support import DRIVERS, until
+
+from mylock._drivers import connectors
+from mylock._errors import Error, code, is_outage
+from mylock._sql import run
+from mylock._url import parse
+
+SECRET = "hunter2"
+PASSWORD = " pä€😀#@/?%:+ "
+
+
+@pytest.mark.parametrize(
+    ("scheme", "driver"),
+    [
+        ("mysql", "pymysql"),
+        ("MariaDB", "pymysql"),
+        ("mysql+pymysql", "pymysql"),
+        ("mysql+aiomysql", "pymysql"),
+        ("mariadb+asyncmy", "pymysql"),
+        ("mariadb+mysqldb", "mysqldb"),
+        ("MYSQL+MySQLConnector", "mysqlconnector"),
+    ],
+)
+def test_the_scheme_chooses_the_driver(scheme, driver):
+    assert parse(f" {scheme}://u@h/db\n").driver == driver
+
+
+def test_the_parts_are_decoded_and_the_password_is_hidden():
+    url = parse(f"mysql://u%40x:{SECRET}%23%C3%A4:+@a,b.c:1,[::1]:2/d%2Fb?max-connections=9&charset=latin1")
+    assert (url.user, url.password, url.database, url.max_connections) == ("u@x", f"{SECRET}#ä:+", "d/b", 9)
+    assert url.hosts == (("a", 3306), ("b.c", 1), ("::1", 2))
+    assert SECRET not in repr(url)
+
+
+def test_the_defaults():
+    url = parse("mysql://u@h")
+    assert (url.database, url.max_connections, url.ssl_mode) == (None, 4, "PREFERRED")
+
+
+@pytest.mark.parametrize(
+    ("options", "mode"),
+    [
+        ("ssl_mode=required", "REQUIRED"),
+        ("ssl-ca=c", "VERIFY_CA"),
+        ("ssl-ca=c&ssl-mode=REQUIRED", "VERIFY_CA"),
+        ("ssl-ca=c&ssl-mode=DISABLED", "DISABLED"),
+        ("ssl_ca=c&ssl_verify_cert=false", "VERIFY_CA"),
+        ("ssl_ca=c", "VERIFY_IDENTITY"),
+        ("ssl_ca=c&ssl_check_hostname=false", "VERIFY_CA"),
+        ("ssl_ca=c&ssl_verify_identity=false", "VERIFY_CA"),
+        ("ssl_ca=c&ssl_mode=VERIFY_CA", "VERIFY_CA"),
+        ("ssl_ca=c&ssl_mode=VERIFY_IDENTITY&ssl_check_hostname=false", "VERIFY_IDENTITY"),
+        ("ssl_verify_identity=True", "VERIFY_IDENTITY"),
+        ("ssl_check_hostname=1", "VERIFY_IDENTITY"),
+        ("ssl_check_hostname=false", "REQUIRED"),
+        ("ssl_cert=c&ssl_key=k", "REQUIRED"),
+        ("ssl-cert=c&ssl-key=k", "PREFERRED"),
+        ("ssl_disabled=true", "DISABLED"),
+        ("ssl_disabled=false", "PREFERRED"),
+    ],
+)
+def test_the_strongest_mode_that_an_option_asks_for_holds(options, mode):
+    assert parse(f"mysql://u@h/db?{options}").ssl_mode == mode
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("", "no known kind"),
+        ("u:{}@h/db", "no known kind"),
+        ("postgresql://u:{}@h/db", "no known kind"),
+        ("mysql+cymysql://u:{}@h/db", "no known kind"),
+        ("sqlite::memory:", "SQLite"),
+        ("sqlite:///locks.db", "SQLite"),
+        *((f"mysql://u:{text}@h/db", "percent-encode") for text in ("{}#x", "x@{}", "1/{}", "x?{}", "{}%", "{}%ff")),
+        ("mysql://u:{}%00@h/db", "NUL"),
+        ("mysql://u:{}/db", "no user"),
+        ("mysql://u:{}@/db", "no host"),
+        *((f"mysql://u:{{}}@{host}/db", "bad host") for host in ("h:x", "h:0", "h:65536", "a,", "::1", "[::1", "a..b")),
+        ("mysql://u:{}@h/db?password={}", "unknown option 'password'"),
+        ("mysql://u:{}@h/db?ssl_cipher=x", "unknown option"),
+        ("mysql://u:{}@h/db?socket=a&unix_socket=b", "twice"),
+        ("mysql://u:{}@a,b/db?socket=s", "several hosts"),
+        ("mysql://u:{}@h/db?password-file=f", "both a password"),
+        ("mysql://u:{}@h/db?ssl-ca=", "empty"),
+        ("mysql://u:{}@h/db?ssl-cert=c", "give both"),
+        ("mysql://u:{}@h/db?ssl-mode=on", "must be one of"),
+        ("mysql://u:{}@h/db?ssl-mode=VERIFY_CA", "needs ssl-ca"),
+        ("mysql://u:{}@h/db?ssl_verify_cert=true", "needs ssl-ca"),
+        ("mysql://u:{}@h/db?ssl_verify_cert=maybe", "true or false"),
+        ("mysql://u:{}@h/db?ssl_disabled=true&ssl-mode=REQUIRED", "turns TLS off"),
+        ("mysql://u:{}@h/db?ssl-mode=DISABLED&ssl_verify_identity=true", "turns TLS off"),
+        *((f"mysql://u:{{}}@h/db?max-connections={limit}", "1 to 1000") for limit in ("0", "1001", "x")),
+    ],
+)
+def test_a_bad_url_is_refused_without_its_password(url, message):
+    with pytest.raises(ValueError, match=message) as refusal:
+        parse(url.replace("{}", SECRET))
+    assert SECRET not in "".join(traceback.format_exception(refusal.value))
+    assert refusal.value.__context__ is None
+
+
+def test_a_missing_driver_is_named():
+    program = "from mylock import _drivers, _url; _drivers.connectors(_url.parse('mysql+mysqldb://u@h/db'), 1)"
+    # Without the site's packages, no driver is installed.
+    environment = {"PYTHONPATH": str(Path(__file__).parents[1] / "src")}
+    result = subprocess.run([sys.executable, "-S", "-c", program], env=environment, capture_output=True, check=False)
+    assert b"pip install mysqlclient" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    """Two CAs. The first has signed a client's certificate, and a server's for `localhost` only."""
+    folder = tmp_path_factory.mktemp("certificates")
+    signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
+    server = f"{signed} -addext subjectAltName=DNS:localhost"
+    for name, more in {"ca": "", "other": "", "client": signed, "server": server}.items():
+        command = (
+            f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def servers(store, certificates):
+    """Servers of these tests' own, one with TLS and one without."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mylock"
+    installed = {"mysql9": cache / "mysql-9/bin/mysqld", "mysql80": cache / "mysql-8.0/bin/mysqld"}
+    program = Path(os.environ.get(f"MYLOCK_TEST_{store.upper()}_SERVER") or installed.get(store, "/usr/sbin/mariadbd"))
+    common = ["--no-defaults", "--innodb-use-native-aio=OFF", *(["--user=root"] if os.geteuid() == 0 else [])]
+    if store == "mariadb":
+        common += ["--innodb-log-file-size=16M"]
+        initialise = [
+            program.parents[1] / "bin/mariadb-install-db",
+            *common,
+            "--auth-root-authentication-method=normal",
+        ]
+        initialise += ["--skip-test-db"]
+    else:
+        common += ["--innodb-redo-log-capacity=16M", "--mysqlx=OFF", "--performance-schema=OFF"]
+        initialise = [program, *common, "--initialize-insecure"]
+    files = {"ca": "ca.pem", "cert": "server.pem", "key": "server.key"}
+    with_tls = [f"--ssl-{option}={certificates / file}" for option, file in files.items()]
+    without_tls = "--skip-ssl" if store == "mariadb" else "--tls-version="
+    with ExitStack() as stack:
+        # A socket's path must be short, and a disk makes initialising slow.
+        memory = "/dev/shm" if os.path.isdir("/dev/shm") else None
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=memory)))
+        subprocess.run([*initialise, f"--datadir={folder}/tls"], check=True, capture_output=True)
+        shutil.copytree(folder / "tls", folder / "plain")
+        yield SimpleNamespace(
+            tls=stack.enter_context(serving([program, *common, *with_tls], folder / "tls")),
+            plain=stack.enter_context(serving([program, *common, without_tls], folder / "plain")),
+        )
+
+
+@contextmanager
+def serving(command, data):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    path = f"{data}/socket"
+    options = [f"--datadir={data}", f"--socket={path}", f"--port={port}", "--bind-address=127.0.0.1"]
+
+    def root():
+        assert process.poll() is None, "the server has ended"
+        with suppress(pymysql.OperationalError):
+            return pymysql.connect(unix_socket=path, user="root", ssl_disabled=True)
+
+    with subprocess.Popen([*command, *options]) as process:
+        try:
+            with until(root) as connection:
+                connection.query("CREATE DATABASE `dä`")
+                yield SimpleNamespace(port=port, socket=path, root=connection)
+        finally:
+            process.kill()
+
+
+@pytest.fixture(params=[*DRIVERS, "pure"])
+def driver(request):
+    return request.param
+
+
+def is_pure(driver):
+    """Oracle's connector also falls back on pure Python where its extension does not load."""
+    return driver == "pure" or (driver == "mysqlconnector" and not mysql.connector.HAVE_CEXT)
+
+
+def has_mariadbs_library(driver):
+    return driver == "mysqldb" and MySQLdb.get_client_info().startswith(("3.", "10."))
+
+
+def url_of(driver, rest):
+    if driver == "pure":
+        return parse(f"mysql+mysqlconnector://{rest}&use_pure=true")
+    return parse(f"mysql+{driver}://{rest}")
+
+
+@pytest.fixture
+def connector(driver, certificates, monkeypatch):
+    """Makes a connector with a new account."""
+    monkeypatch.chdir(certificates)
+
+    def make(server, options="", host="localhost", password=PASSWORD, require="NONE", timeout=5):
+        user = f"ü{uuid.uuid4().hex[:16]}"
+        server.root.query(f"CREATE USER `{user}` IDENTIFIED BY '{PASSWORD}' REQUIRE {require}")
+        server.root.query(f"GRANT SELECT ON `dä`.* TO `{user}`")
+        if driver != "pymysql" and not has_mariadbs_library(driver) and require == "NONE":
+            # The others cannot log in to MySQL without TLS until it has cached the password.
+            pymysql.connect(unix_socket=server.socket, user=user, password=PASSWORD.encode(), ssl_disabled=True).close()
+        url = url_of(driver, f"{user}:{quote(password, safe='')}@{host}:{server.port}/d%C3%A4?{options}")
+        return connectors(url, timeout)[0]
+
+    return make
+
+
+def uses_tls(connect):
+    with closing(connect()) as connection:
+        return bool(run(connection, "SHOW STATUS LIKE 'Ssl_cipher'")[0]["Value"])
+
+
+def assert_tls_fails(connect):
+    with pytest.raises(Exception, match="SSL|TLS") as failure:
+        connect()
+    assert is_outage(failure.value)
+
+
+def refused(option):
+    return pytest.raises(Error, match=f"cannot .*{option}.*pymysql")
+
+
+def test_a_connection_has_autocommit_and_utf8mb4(servers, connector):
+    with closing(connector(servers.tls, "charset=latin1&autocommit=false")()) as connection:
+        query = "SELECT @@autocommit a, @@character_set_client c, DATABASE() d, '😀' t"
+        assert run(connection, query) == [{"a": 1, "c": "utf8mb4", "d": "dä", "t": "😀"}]
+
+
+def test_each_host_has_a_connector_in_order(servers, driver):
+    ports = [servers.plain.port, servers.tls.port]
+    url = url_of(driver, f"root@127.0.0.1:{ports[0]},[::ffff:127.0.0.1]:{ports[1]}?")
+    for connect, port in zip(connectors(url, 5), ports, strict=True):
+        with closing(connect()) as connection:
+            assert run(connection, "SELECT @@port p") == [{"p": port}]
+
+
+def test_a_socket_replaces_the_host(servers, connector):
+    for server in servers.tls, servers.plain:
+        with closing(connector(server, f"socket={server.socket}", host="127.0.0.1")()) as connection:
+            query = "SELECT host h FROM information_schema.processlist WHERE id = CONNECTION_ID()"
+            assert run(connection, query) == [{"h": "localhost"}]
+
+
+def test_tls_on_a_socket_is_used_or_refused(servers, connector, driver):
+    options = f"socket={servers.tls.socket}&ssl-mode=REQUIRED"
+    if driver == "pymysql":
+        assert uses_tls(connector(servers.tls, options))
+    else:
+        with refused("socket"):
+            connector(servers.tls, options)
+
+
+def test_the_password_file_is_read_for_each_connection(servers, connector, tmp_path):
+    file = tmp_path / "password"
+    connect = connector(servers.tls, f"password-file={file}", password="")
+    with pytest.raises(Error, match="password-file"):
+        connect()
+    file.write_text(SECRET)
+    with pytest.raises(Exception, match="denied") as failure:
+        connect()
+    assert code(failure.value) == 1045
+    assert SECRET not in "".join(traceback.format_exception(failure.value))
+    file.write_bytes(f"\ufeff{PASSWORD}\r\nmore\n".encode())
+    connect().close()
+
+
+def test_by_default_tls_is_used_where_it_is_offered(servers, connector):
+    assert uses_tls(connector(servers.tls))
+    assert not uses_tls(connector(servers.plain))
+    assert not uses_tls(connector(servers.tls, "ssl-mode=DISABLED&ssl-ca=missing.pem"))
+
+
+def test_required_refuses_a_server_without_tls(servers, connector, driver):
+    if driver in ("mysqlconnector", "pure") or has_mariadbs_library(driver):
+        with refused("insist on TLS"):
+            connector(servers.tls, "ssl-mode=REQUIRED")
+        return
+    assert uses_tls(connector(servers.tls, "ssl-mode=REQUIRED"))
+    assert_tls_fails(connector(servers.plain, "ssl-mode=REQUIRED"))
+
+
+@pytest.mark.parametrize("mode", ["VERIFY_CA", "VERIFY_IDENTITY"])
+def test_only_the_given_ca_is_trusted(servers, connector, driver, mode, monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    ca = tmp_path / "rotated.pem"
+    options = f"ssl-mode={mode}&ssl-ca={ca}"
+    if is_pure(driver):
+        with refused("ssl-ca"):
+            connector(servers.tls, options)
+        return
+    connect = connector(servers.tls, options)
+    with pytest.raises(Error, match="ssl-ca"):
+        connect()
+    shutil.copy("other.pem", ca)
+    assert_tls_fails(connect)
+    shutil.copy("ca.pem", ca)
+    assert uses_tls(connect)
+    assert_tls_fails(connector(servers.plain, options))
+    under_another_name = connector(servers.tls, options, host="127.0.0.1")
+    if mode == "VERIFY_IDENTITY" or has_mariadbs_library(driver):
+        assert_tls_fails(under_another_name)
+    else:
+        assert uses_tls(under_another_name)
+
+
+def test_without_a_ca_verify_identity_trusts_the_system(servers, connector, driver, monkeypatch):
+    options = "ssl-mode=VERIFY_IDENTITY"
+    assert_tls_fails(connector(servers.tls, options))
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    assert uses_tls(connector(servers.tls, options))
+    assert_tls_fails(connector(servers.tls, options, host="127.0.0.1"))
+    assert_tls_fails(connector(servers.plain, options))
+
+
+def test_a_client_certificate_is_presented(servers, connector, driver):
+    options = "ssl-cert=client.pem&ssl-key=client.key"
+    if has_mariadbs_library(driver):
+        with refused("ssl-cert"):
+            connector(servers.tls, options)
+        options += "&ssl-ca=ca.pem"
+    else:
+        assert not uses_tls(connector(servers.plain, options))
+    assert uses_tls(connector(servers.tls, options, require="X509"))
+    assert not uses_tls(connector(servers.tls, f"{options}&ssl-mode=DISABLED"))
+    with pytest.raises(Exception, match="denied"):
+        connector(servers.tls, require="X509")()
+    with pytest.raises(Error, match="ssl-key"):
+        connector(servers.tls, options.replace("client.key", "other.key"))()
+
+
+@contextmanager
+def timing_out():
+    start = time.monotonic()
+    with pytest.raises(Exception) as failure:
+        yield
+    assert is_outage(failure.value)
+    assert 0.9 < time.monotonic() - start < 5
+
+
+def test_a_server_that_never_greets_times_out(driver):
+    with socket.create_server(("127.0.0.1", 0)) as silent, timing_out():
+        connectors(url_of(driver, f"u@127.0.0.1:{silent.getsockname()[1]}?"), 1)[0]()
+
+
+def test_a_slow_answer_times_out(servers, connector):
+    connection = connector(servers.tls, "read_timeout=60", timeout=1)()
+    with timing_out():
+        run(connection, "SELECT SLEEP(20)")
