@@ -27,6 +27,8 @@ from mylock._url import parse
 
 SECRET = "hunter2"
 PASSWORD = " pä€😀#@/?%:+ "
+# It means 127.0.0.1, under which name MariaDB's library 3.4 skips the check of the name.
+ANOTHER_NAME = "127.1"
 
 
 @pytest.mark.parametrize(
@@ -150,7 +152,7 @@ def servers(store, certificates):
     program = Path(os.environ.get(f"MYLOCK_TEST_{store.upper()}_SERVER") or installed.get(store, "/usr/sbin/mariadbd"))
     common = ["--no-defaults", "--innodb-use-native-aio=OFF", *(["--user=root"] if os.geteuid() == 0 else [])]
     if store == "mariadb":
-        common += ["--innodb-log-file-size=16M"]
+        common += ["--innodb-log-file-size=16M", "--character-set-server=utf8mb4"]
         initialise = [
             program.parents[1] / "bin/mariadb-install-db",
             *common,
@@ -325,8 +327,8 @@ def test_only_the_given_ca_is_trusted(servers, connector, driver, mode, monkeypa
     shutil.copy("ca.pem", ca)
     assert uses_tls(connect)
     assert_tls_fails(connector(servers.plain, options))
-    under_another_name = connector(servers.tls, options, host="127.0.0.1")
-    if mode == "VERIFY_IDENTITY" or has_mariadbs_library(driver):
+    under_another_name = connector(servers.tls, options, host=ANOTHER_NAME)
+    if mode == "VERIFY_IDENTITY" or driver == "mysqlconnector" or has_mariadbs_library(driver):
         assert_tls_fails(under_another_name)
     else:
         assert uses_tls(under_another_name)
@@ -334,10 +336,14 @@ def test_only_the_given_ca_is_trusted(servers, connector, driver, mode, monkeypa
 
 def test_without_a_ca_verify_identity_trusts_the_system(servers, connector, driver, monkeypatch):
     options = "ssl-mode=VERIFY_IDENTITY"
+    if driver != "pymysql":
+        with refused("without ssl-ca"):
+            connector(servers.tls, options)
+        return
     assert_tls_fails(connector(servers.tls, options))
     monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
     assert uses_tls(connector(servers.tls, options))
-    assert_tls_fails(connector(servers.tls, options, host="127.0.0.1"))
+    assert_tls_fails(connector(servers.tls, options, host=ANOTHER_NAME))
     assert_tls_fails(connector(servers.plain, options))
 
 

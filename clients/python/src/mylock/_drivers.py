@@ -22,7 +22,7 @@ def connectors(url: Url, timeout: int) -> list[Connect]:
         driver = import_module(module)
     except ImportError as failure:
         raise Error(f"the URL's driver cannot be imported; run `pip install {package}`") from failure
-    if lack := _lack(driver, url):
+    if url.driver != "pymysql" and (lack := _lack(driver, url)):
         raise Error(f"{package} cannot {lack}; start the URL with mysql+pymysql://, which can")
 
     def connect(host: str, port: int) -> Connection:
@@ -38,18 +38,20 @@ def connectors(url: Url, timeout: int) -> list[Connect]:
 
 
 def _lack(driver: Any, url: Url) -> str | None:
-    """Returns what the URL asks of TLS that its driver would silently go without."""
-    is_oracles = url.driver == "mysqlconnector"
-    is_mariadbs = url.driver == "mysqldb" and _has_mariadbs_library(driver)
-    if url.driver != "pymysql" and url.socket and url.ssl_mode not in _TLS_OPTIONAL:
+    """Returns what the URL asks of TLS that mysqlclient or Oracle's connector would go without."""
+    is_connector = url.driver == "mysqlconnector"
+    if url.socket and url.ssl_mode not in _TLS_OPTIONAL:
         return "insist on TLS over a socket"
-    # Some would even send the password in the clear to a server without TLS.
-    if (is_oracles or is_mariadbs) and url.ssl_mode == "REQUIRED":
+    if "ca" in url.ssl_files:
+        is_pure = is_connector and (url.use_pure or not driver.HAVE_CEXT)
+        return "trust only ssl-ca in its pure-Python form" if is_pure else None
+    if url.ssl_mode == "VERIFY_IDENTITY":
+        return "verify the server without ssl-ca"
+    # These would log in to a server without TLS, some with the password in the clear.
+    if url.ssl_mode == "REQUIRED" and (is_connector or _has_mariadbs_library(driver)):
         return "insist on TLS without ssl-ca"
-    if is_mariadbs and url.ssl_mode == "PREFERRED" and url.ssl_files:
+    if url.ssl_files and not is_connector and _has_mariadbs_library(driver):
         return "use ssl-cert safely without ssl-ca"
-    if is_oracles and "ca" in url.ssl_files and (url.use_pure or not driver.HAVE_CEXT):
-        return "trust only ssl-ca in its pure-Python form"
     return None
 
 
@@ -83,8 +85,9 @@ def _mysqldb(driver: Any, url: Url, arguments: dict[str, Any]) -> Connection:
 
 def _mysqlconnector(driver: Any, url: Url, arguments: dict[str, Any]) -> Connection:
     arguments |= {f"ssl_{key}": path for key, path in url.ssl_files.items()}
-    arguments |= _given(ssl_disabled=url.ssl_mode == "DISABLED", ssl_verify_cert="VERIFY" in url.ssl_mode)
-    arguments |= _given(ssl_verify_identity=url.ssl_mode == "VERIFY_IDENTITY", use_pure=url.use_pure)
+    arguments |= _given(ssl_disabled=url.ssl_mode == "DISABLED", use_pure=url.use_pure)
+    # Unless it checks the host's name too, it accepts a server without TLS.
+    arguments |= dict.fromkeys(("ssl_verify_cert", "ssl_verify_identity"), "VERIFY" in url.ssl_mode)
     # MariaDB 10.11 lacks the connector's default collation.
     return driver.connect(**arguments, collation="utf8mb4_general_ci")
 
