@@ -90,6 +90,12 @@ impl Term {
         self.earliest_expiry().saturating_sub(self.ttl * 2 / 3)
     }
 
+    /// While a batch keeps failing. Each failure costs a login, which may be slow, so this is early.
+    pub fn renew_bare_at(&self) -> Time {
+        let early = self.trusted_until.saturating_sub(self.ttl * 4 / 5);
+        early.min(self.renew_at())
+    }
+
     /// From then on, too little trust is left to start anything on.
     pub fn stale_at(&self) -> Time {
         self.earliest_expiry().saturating_sub(self.ttl / 2)

@@ -64,6 +64,8 @@ impl Engine {
                 lease.unanswered = Some(flight);
             }
         }
+        // A bare renewal keeps its turn until one is answered.
+        self.calls.last_was_aside &= self.starving_lease(now).is_none();
     }
 
     /// The end of a wait, which has no rows if it failed. Waking up is never a grant; only a row is.

@@ -93,13 +93,16 @@ impl Engine {
         Some(at.max(lease.offline_until))
     }
 
+    /// The lease, if a bare renewal is due. A batch that keeps failing must not starve it. But if
+    /// that can never succeed, only the lease's end frees the locks that have been let go since (G7).
+    pub(super) fn starving_lease(&self, now: Time) -> Option<&Lease> {
+        let may_succeed = (self.calls.last_error.as_ref()).is_none_or(Error::is_transient);
+        let is_due = |it: &&Lease| it.unanswered.is_some() && now >= it.term.renew_bare_at();
+        self.lease.as_ref().filter(|it| may_succeed && is_due(it))
+    }
+
     fn aside(&self, now: Time) -> Option<Call> {
-        // A batch that keeps failing must not starve the lease. But if it can never succeed, only
-        // the lease's end frees the locks that have been let go since (G7).
-        if let Some(lease) = self.lease.as_ref().filter(|it| it.unanswered.is_some())
-            && now >= lease.term.renew_at()
-            && (self.calls.last_error.as_ref()).is_none_or(Error::is_transient)
-        {
+        if let Some(lease) = self.starving_lease(now) {
             return Some(Call::Sync(Arc::new(Batch {
                 lease: lease.id,
                 seq: Some(lease.seq),

@@ -1,9 +1,11 @@
+use std::time::Duration;
+
 use proptest::prelude::*;
 
 use super::{Bench, TTL, ms, seeded};
 use crate::error::{Error, Loss};
 use crate::proto::Event;
-use crate::proto::call::Call;
+use crate::proto::call::{Call, Reply, Synced};
 
 proptest! {
     #![proptest_config(seeded(256))]
@@ -21,9 +23,9 @@ proptest! {
         if let Some(pause) = retry_after.filter(|pause| sent + pause < 2700) {
             bench.now += ms(pause);
             bench.engine.on_failure(Error::unanswered(), None, bench.now);
-            // A bare renewal goes first, and is lost too.
+            // A bare renewal goes first, and its reply gives no trust.
             bench.next_call().unwrap();
-            bench.engine.on_failure(Error::unanswered(), Some(ms(0)), bench.now);
+            bench.engine.on_reply(Reply::Synced(Synced::default()), bench.now);
             call = bench.next_call().unwrap();
         }
         prop_assert!(matches!(&call, Call::Sync(batch) if batch.seq.is_some() && !batch.bare));
@@ -45,4 +47,47 @@ fn g2_a_lost_lease_is_not_closed_under_its_holder_before_it_can_have_expired() {
     assert_eq!(bench.engine.wake_at(), Some(TTL));
     bench.engine.release(1, false, true, bench.now);
     assert!(matches!(bench.next_call(), Some(Call::Close(_))));
+}
+
+/// A holder whose join always fails, after `failing`. Each failure costs a login, and the first
+/// login for a renewal fails too, after `logging_in`.
+fn keeps_its_lock(failing: Duration, logging_in: Duration) -> bool {
+    let mut bench = Bench::holding();
+    bench.lock(2, "b");
+    let (mut can_log_in, mut tries) = (false, 0);
+    while tries < 100 {
+        let outcome = match bench.next_call() {
+            Some(Call::Sync(batch)) if !batch.bare => {
+                (can_log_in, tries) = (false, tries + 1);
+                Err(failing)
+            }
+            Some(call) if can_log_in => Ok(bench.store.apply(&call, bench.now)),
+            Some(_) => {
+                can_log_in = true;
+                Err(logging_in)
+            }
+            None => return false,
+        };
+        match outcome {
+            Ok(reply) => bench.engine.on_reply(reply, bench.now),
+            Err(after) => {
+                bench.now += after;
+                (bench.engine).on_failure(Error::unanswered(), Some(ms(0)), bench.now);
+            }
+        }
+        if (bench.events().iter()).any(|event| matches!(event, Event::Ended(_))) {
+            return false;
+        }
+    }
+    true
+}
+
+#[test]
+fn a_bare_renewal_keeps_its_turn_until_it_is_answered() {
+    assert!(keeps_its_lock(ms(100), ms(10)));
+}
+
+#[test]
+fn a_bare_renewal_starts_early_enough_for_a_slow_login() {
+    assert!(keeps_its_lock(TTL / 4, TTL / 2));
 }
