@@ -17,13 +17,12 @@ use crate::support::child::alone;
 
 all_servers! {
     the_flash_sale_ends_at_exactly_zero,
-    the_fenced_jobs_in_rust_and_python_share_one_lock,
+    the_fenced_job_runs_unless_its_lock_is_busy,
     the_java_program_for_a_hand_made_table_runs,
     the_sql_in_the_docs_answers_as_it_says,
 }
 
-/// Where Debian's python3-pymysql and libmariadb-java are found.
-const PYTHON: &str = "/usr/bin/python3";
+/// Where Debian's libmariadb-java is found.
 const JDBC_DRIVER: &str = "/usr/share/java/mariadb-java-client.jar";
 
 fn in_repository(path: &str) -> PathBuf {
@@ -68,28 +67,19 @@ async fn the_flash_sale_ends_at_exactly_zero(store: Store) {
     assert_eq!(site.number("SELECT items FROM example_stock").await, 0);
 }
 
-async fn the_fenced_jobs_in_rust_and_python_share_one_lock(store: Store) {
+async fn the_fenced_job_runs_unless_its_lock_is_busy(store: Store) {
     let site = Site::new(store).await;
-    let mut python = Command::new(PYTHON);
-    python.arg(in_repository("examples/python/fenced_job.py"));
-    for mut job in [alone("examples::run_fenced_job"), python] {
-        let guard = site
-            .onlooker
-            .mutex("report")
-            .try_lock()
-            .await
-            .unwrap()
-            .unwrap();
-        assert_prints(&site, &mut job, "busy\n").await;
-        let written = format!(
-            "SELECT COUNT(*) FROM example_report WHERE token > {}",
-            guard.token()
-        );
-        guard.release().await.unwrap();
-        assert_prints(&site, &mut job, "wrote 3 pages\n").await;
-        assert_eq!(site.number(&written).await, 3);
-        assert!(site.queue("report").await.is_empty());
-    }
+    let mut job = alone("examples::run_fenced_job");
+    let guard = site.onlooker.mutex("report").lock().await.unwrap();
+    assert_prints(&site, &mut job, "busy\n").await;
+    let written = format!(
+        "SELECT COUNT(*) FROM example_report WHERE token > {}",
+        guard.token()
+    );
+    guard.release().await.unwrap();
+    assert_prints(&site, &mut job, "wrote 3 pages\n").await;
+    assert_eq!(site.number(&written).await, 3);
+    assert!(site.queue("report").await.is_empty());
 }
 
 async fn the_java_program_for_a_hand_made_table_runs(store: Store) {

@@ -28,6 +28,7 @@ mod restore;
 mod rows;
 mod servers;
 mod sharing;
+mod snippets;
 mod sql;
 mod sqlite;
 mod sqlite_files;
