@@ -3,7 +3,9 @@
 import uuid
 
 import pytest
-from support import STORES, Database
+from support import SHORT_TTL, STORES, Database
+
+import mylock
 
 
 @pytest.fixture(scope="session", params=STORES)
@@ -23,6 +25,20 @@ def database(store):
 def empty_database(store):
     with Database(store) as own:
         yield own
+
+
+@pytest.fixture
+def locks(database):
+    # A holder learns of a break with its next renewal.
+    with mylock.connect(database.url, ttl=2 * SHORT_TTL) as client:
+        yield client
+
+
+@pytest.fixture
+def others(database):
+    """A second client, as of another process."""
+    with mylock.connect(database.url) as client:
+        yield client
 
 
 @pytest.fixture

@@ -1,9 +1,17 @@
 """What the tests share."""
 
 import os
+import re
+import signal
+import socket
 import subprocess
+import sys
+import textwrap
+import threading
 import time
 import uuid
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,6 +21,8 @@ ROOT = Path(__file__).parents[3]
 _CHOSEN = os.environ.get("MYLOCK_TEST_STORES", "mysql9,mariadb").replace(",", " ").split()
 # One MySQL will do.
 STORES = [store for store in _CHOSEN if store != "sqlite" and not (store == "mysql80" and "mysql9" in _CHOSEN)]
+# Seconds: long enough for a busy machine, and short enough to wait out.
+SHORT_TTL = 3
 DRIVERS = ["pymysql", "mysqldb", "mysqlconnector"]
 
 
@@ -55,6 +65,9 @@ class Database:
         """Returns the states of a name's claims, in order."""
         return [state for (state,) in self.query("SELECT state FROM mylock_locks WHERE name = %s ORDER BY token", name)]
 
+    def break_lock(self, name):
+        self.command("break", "--now", name)
+
     def command(self, *arguments):
         """Runs the `mylock` command, and returns its output."""
         command = [os.environ["MYLOCK_TEST_PROGRAM"], *arguments]
@@ -68,3 +81,96 @@ def until(condition, seconds=30):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return result
+
+
+def doc_blocks(page="docs/python.md"):
+    return re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text())
+
+
+def write_doc_file(folder, path):
+    """Saves the manual's example that starts with a comment naming `path`."""
+    (block,) = (block for block in doc_blocks() if block.startswith(f"# {path}\n"))
+    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    (folder / path).write_text(block)
+
+
+class Program:
+    """A Python process, in a group of its own that is killed at the end of its block."""
+
+    def __init__(self, *arguments, cwd=None, **environment):
+        self.process = subprocess.Popen(
+            [sys.executable, "-u", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            cwd=cwd,
+            env=os.environ | environment,
+            start_new_session=True,
+            # A shell's background job would pass on that it ignores Ctrl-C.
+            preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509 - it takes no lock
+        )
+
+    @classmethod
+    def of(cls, source, **environment):
+        return cls("-c", textwrap.dedent(source), **environment)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *details):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.__exit__(*details)
+
+    def line(self):
+        return self.process.stdout.readline().strip()
+
+    def go_on(self):
+        print(file=self.process.stdin, flush=True)
+
+    def finish(self):
+        """Returns the remaining lines of a program that succeeds."""
+        lines = self.process.stdout.read().splitlines()
+        assert self.process.wait() == 0, lines
+        return lines
+
+
+class Proxy:
+    """Passes connections on to a database's server, until it is silenced."""
+
+    def __init__(self, database):
+        self._target = (database.login["host"], database.login["port"])
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._passes = threading.Event()
+        self._passes.set()
+        self.silence, self.heal = self._passes.clear, self._passes.set
+        self.port = self._listener.getsockname()[1]
+        self.url = database.url.replace(f":{self._target[1]}/", f":{self.port}/")
+        self.open = set()
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.heal()
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                near, far = self._listener.accept()[0], socket.create_connection(self._target)
+                self.open.add(near)
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=self._pass, args=ends, daemon=True).start()
+
+    def _pass(self, source, sink):
+        with source, suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(65536):
+                self._passes.wait()
+                sink.sendall(data)
+        self.open.discard(source)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)

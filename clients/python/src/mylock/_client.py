@@ -9,11 +9,11 @@ import os
 import socket
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
-from mylock import _arguments, _drivers, _errors, _threads, _url
+from mylock import _arguments, _drivers, _errors, _install, _threads, _url
 from mylock._arguments import TEN_YEARS, Seconds
 from mylock._clock import NEVER
 from mylock._engine import PATIENCE, closed
@@ -70,8 +70,6 @@ def install(source: str | Callable[[], Any] | Any, *, database: str | None = Non
 
     Any number of processes may do so at every start: held locks stay held, and a newer schema is left alone.
     """
-    from mylock import _install
-
     hosts = _hosts(source, database, timeout=120)
     try:
         link = hosts.connect(Call("find_writer"), _LOGIN_TIMEOUT, Signal.wait)
@@ -184,11 +182,12 @@ class Client:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        with suppress(*[Unavailable] * bool(kind)):
+        # The block's own exception comes first.
+        with suppress(Unavailable) if kind else nullcontext():
             self.close()
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        with suppress(*[Unavailable] * bool(kind)):
+        with suppress(Unavailable) if kind else nullcontext():
             await self.close_async()
 
     def _start_closing(self) -> Sender | None:

@@ -79,6 +79,8 @@ class Link:
     def _prepare(self, connection: _sql.Connection) -> None:
         if not hasattr(connection, "cursor"):
             raise Error(f"the function must return a DB-API connection, not {type(connection).__name__}")
+        if hasattr(connection, "invalidate") and _threads.is_patched():
+            raise Error("under gevent, a pool's connections cannot go to mylock's thread; pass a URL or engine.url")
         if self._is_own:
             _sql.run(connection, Call("session").sql())
         self.database = self.database or _sql.run(connection, Call("database").sql())[0]["name"]

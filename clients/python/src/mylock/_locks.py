@@ -3,8 +3,7 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
@@ -164,14 +163,22 @@ class Lock:
         return _arguments.seconds(timeout, "timeout"), True
 
     def _acquire(self, wait: float, is_try: bool) -> bool:
-        with suppress(*[Busy] * is_try):
-            return bool(self._take(wait))
-        return False
+        try:
+            self._take(wait)
+        except Busy:
+            if is_try:
+                return False
+            raise
+        return True
 
     async def _acquire_async(self, wait: float, is_try: bool) -> bool:
-        with suppress(*[Busy] * is_try):
-            return bool(await self._take_async(wait))
-        return False
+        try:
+            await self._take_async(wait)
+        except Busy:
+            if is_try:
+                return False
+            raise
+        return True
 
     def _take(self, wait: float) -> Held:
         entry = self._new_entry(wait, None)
@@ -246,12 +253,12 @@ class Lock:
             sender.post(sender.engine.cancel if is_unused else sender.engine.end, request)
         return request
 
-    def _candidates(self) -> Iterator[Entry]:
-        """Gives the entries in the order in which the caller would release them."""
+    def _candidates(self) -> list[Entry]:
+        """Returns the entries in the order in which the caller would release them."""
         entries, caller = list(self._entries), _threads.caller()
         own = [entry for entry in reversed(entries) if entry.owner is caller]
-        yield from (entry for entry in own + entries if not entry.held._is_inherited)
-        yield from own + entries
+        process = _threads.process()
+        return [entry for entry in own + entries if entry.held._sender.process == process] or own + entries
 
     def _remember(self, entry: Entry) -> None:
         self._entries[entry] = None
@@ -297,9 +304,9 @@ class RLock(Lock):
         problem = f"{self._spec} would wait for its caller, who reads it or has only some of its names"
         raise Busy(problem) if wait == 0 else RuntimeError(problem)
 
-    def _candidates(self) -> Iterator[Entry]:
+    def _candidates(self) -> list[Entry]:
         first = self._first(self._spec.names[0])
-        return reversed(first.siblings if first else [])
+        return first.siblings[::-1] if first else []
 
     def _remember(self, entry: Entry) -> None:
         if len(entry.siblings) == 1:
@@ -312,10 +319,10 @@ class RLock(Lock):
     # threading.Condition needs these three of a re-entrant lock.
 
     def _is_owned(self) -> bool:
-        return any(self._candidates())
+        return bool(self._candidates())
 
     def _release_save(self) -> int:
-        depth = len(list(self._candidates()))
+        depth = len(self._candidates())
         for _ in range(depth):
             self.release()
         return depth

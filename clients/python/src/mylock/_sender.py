@@ -193,3 +193,4 @@ def _finish_at_exit() -> None:
             else:
                 sender.post(sender.flush, flushed := Signal())
                 flushed.wait(TIME_TO_STOP)
+    _threads.join_hubs(TIME_TO_STOP)

@@ -16,6 +16,8 @@ from mylock._clock import NEVER, now
 Job = Callable[[], object]
 _PREFIX = "mylock "
 _forks: list[None] = []
+# The end of each thread that was started under gevent, and its process.
+_with_hubs: dict["Signal", tuple[int, int]] = {}
 
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=partial(_forks.append, None))
@@ -31,6 +33,11 @@ def _gevent() -> Any:
     return sys.modules["gevent"] if monkey and monkey.is_module_patched("socket") else None
 
 
+def is_patched() -> bool:
+    """Whether gevent ties each socket to the thread that made it."""
+    return _gevent() is not None
+
+
 def caller() -> object:
     """Returns the running task, greenlet or thread."""
     task = None
@@ -42,22 +49,38 @@ def caller() -> object:
 def start(name: str, work: Job) -> None:
     """Starts a daemon thread. It is a real one under gevent too, so that a busy greenlet cannot stop renewals."""
     if gevent := _gevent():
+        # Has gevent import these parts now: two threads that do so at once deadlock.
+        _ = gevent.get_hub().resolver
+        # Oracle's connector runs a program at its first login, which gevent lets only the main thread do.
+        if connector := sys.modules.get("mysql.connector.utils"):
+            connector.get_platform()
 
         def work_with_own_hub() -> None:
             try:
                 work()
             finally:
                 gevent.get_hub().destroy(destroy_loop=True)
+                del _with_hubs[ended]
+                ended.set()
 
+        _with_hubs[ended := Signal()] = process()
         gevent.monkey.get_original("_thread", "start_new_thread")(work_with_own_hub, ())
     else:
         threading.Thread(target=work, name=_PREFIX + name, daemon=True).start()
 
 
 def is_alone() -> bool:
-    """Whether the application has no other thread."""
+    """Whether the application has no other thread. Those of gevent are greenlets, which end with this one."""
     me = threading.current_thread()
-    return all(thread is me or thread.name.startswith(_PREFIX) for thread in threading.enumerate())
+    return is_patched() or all(thread is me or thread.name.startswith(_PREFIX) for thread in threading.enumerate())
+
+
+def join_hubs(seconds: float) -> None:
+    """A thread that wakes inside its gevent hub while the interpreter shuts down crashes the process."""
+    deadline = now() + seconds
+    for ended, its_process in _with_hubs.copy().items():
+        if its_process == process():
+            ended.wait(deadline - now())
 
 
 def inbox() -> "queue.SimpleQueue[Any]":

@@ -71,7 +71,7 @@ def atomic(*names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_
                 held.fence(connection)
             yield held
     finally:
-        release = partial(_release, lock, next(lock._candidates()))
+        release = partial(_release, lock, lock._candidates()[0])
         if is_nested:
             _after_transaction(connection).append(release)
         else:

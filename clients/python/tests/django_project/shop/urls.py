@@ -1,0 +1,5 @@
+from django.urls import path
+
+from shop.views import pay
+
+urlpatterns = [path("pay/<int:order_id>", pay)]
