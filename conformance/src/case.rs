@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use mylock::Claim;
 use mylock_testkit::{Database, Proxy, eventually, eventually_some};
+use tokio::sync::Semaphore;
 
 use crate::adapter::{Request, Spec, Wait};
 use crate::client::Client;
@@ -42,6 +43,9 @@ impl Case {
     }
 
     pub async fn client_at(&self, url: &str, ttl: Duration) -> Client {
+        // A hundred interpreters that start at once would starve those that have leases to renew.
+        static STARTING: Semaphore = Semaphore::const_new(3);
+        let _turn = STARTING.acquire().await;
         let client = Client::start(&self.command, self.face, &self.name).await;
         let connected = client.connect(url, ttl, &self.name, self.face.mode());
         connected.await.unwrap();
