@@ -93,6 +93,30 @@ def test_an_rlock_belongs_to_one_task(locks, name):
     asyncio.run(main())
 
 
+@pytest.mark.parametrize("kind", ["rlock", "semaphore"])
+def test_g7_a_generator_that_another_task_closes_releases_its_own_lock(locks, database, name, kind):
+    lock = locks.rlock(name) if kind == "rlock" else locks.semaphore(name, 2)
+
+    async def rows():
+        async with lock as held:
+            yield held
+
+    async def finish(generator):
+        async for _ in generator:
+            pass
+
+    async def main():
+        bystander = await lock.__aenter__() if kind == "semaphore" else None
+        for end in (finish, lambda generator: generator.aclose()):
+            held = await anext(generator := rows())
+            await asyncio.ensure_future(end(generator))
+            assert not held.is_held
+        assert not bystander or bystander.is_held
+
+    asyncio.run(main())
+    until(lambda: database.claims(name) == ["held"] * (kind == "semaphore"))
+
+
 def test_a_blocked_event_loop_keeps_its_lock(database, others, name):
     async def main():
         async with mylock.connect(database.url, ttl=SHORT_TTL) as locks, locks.lock(name) as held:

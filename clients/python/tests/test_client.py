@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -150,6 +151,38 @@ def test_closing_tells_the_work_before_it_releases(database, name):
         lock.release()
     with pytest.raises(mylock.Closed):
         lock.acquire()
+
+
+def test_closing_during_a_hung_login_gives_up_in_peace(database, name):
+    with Proxy(database) as proxy:
+        locks = mylock.connect(proxy.url, ttl=60)
+        locks.lock(name).acquire()
+        proxy.silence()
+        for connection in list(proxy.open):
+            connection.shutdown(socket.SHUT_RDWR)
+        objects = len(gc.get_objects())
+        with pytest.raises(mylock.Unavailable, match="end with their TTL"):
+            locks.close()
+        assert locks._first.ended.is_set
+        assert len(gc.get_objects()) - objects < 10_000
+
+
+def test_a_process_that_can_start_no_more_threads_keeps_its_locks(locks, others, name):
+    with others.lock(name), locks.lock(name + "/kept") as kept:
+        threading.stack_size(2**62)
+        try:
+            assert not locks.lock(name).acquire(timeout=0.1)
+        finally:
+            threading.stack_size(0)
+        kept.check()
+
+
+def test_a_call_that_the_server_always_refuses_does_not_hold_up_the_next(locks, others, name):
+    with pytest.raises(mylock.Error, match="mylock:"):
+        # No public call lets such a limit through.
+        locks._make(mylock.Lock, (name,), {}, limit=0).acquire()
+    with locks.lock(name, timeout=30):
+        assert others.lock(name).locked()
 
 
 def test_a_forgotten_client_closes_once_it_holds_nothing(database, others, name):

@@ -37,7 +37,7 @@ def test_g1_a_forked_child_has_its_own_lease_and_leaves_its_parents_alone(databa
                 else:
                     assert not held.is_held
                     assert not locks.rlock(name + "/child").locked()
-                    assert not locks.lock(name).acquire(timeout=0.1)
+                    assert not locks.rlock(name).acquire(timeout=0.1)
                     assert locks.lock(name + "/child").acquire()
         except mylock.Lost as lost:
             print(lost.reason)

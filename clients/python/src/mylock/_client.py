@@ -243,20 +243,15 @@ class Client:
         return self._senders[_threads.process()]
 
     def _holders(self, name: str) -> list[Row]:
-        sender, rows, answered = self._sender(), list[Row](), Signal()
-
-        def note(reply: list[Row]) -> None:
-            rows.extend(row for row in reply if row["state"] == "held")
-            answered.set()
-
-        call = Call("queue", name.encode().hex(), then=note)
+        sender, rows = self._sender(), list[Row]()
+        call = Call("queue", name.encode().hex(), then=rows.extend)
         try:
             sender.post(sender.engine.side_calls.append, call)
-            if not answered.wait(PATIENCE):
+            if not call.ended.wait(PATIENCE) or call.failure:
                 raise _errors.explain(call.failure or sender.engine.last_failure)
         finally:
             sender.post(sender.engine.withdraw, call)
-        return rows
+        return [row for row in rows if row["state"] == "held"]
 
 
 class RWLock:

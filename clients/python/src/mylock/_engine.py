@@ -1,4 +1,4 @@
-"""A client's requests and leases. Only the client's thread runs this, and it does no I/O."""
+"""A client's requests and leases. It never blocks, and until it is closed only the client's thread runs it."""
 
 import random
 from collections import deque
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from mylock._clock import NEVER, Deadlines, now
-from mylock._errors import Closed, Error, Reason, explain, is_outage
+from mylock._errors import MISUSE, Closed, Error, Reason, code, explain, is_outage
 from mylock._lease import Lease, Requests
 from mylock._request import Call, Claim, Request, Stage
 from mylock._sql import Row
@@ -148,6 +148,8 @@ class Engine:
             # What is on the lease is no longer known, and only closing it is sure to leave no claim (G7).
             self._end_lease("expired")
             raise
+        call.failure = None
+        call.ended.set()
         # A renewal that gets through says nothing for the call that keeps failing.
         if not (self._lease and self._lease.unanswered):
             self.last_failure, self._failures, self._retry_at, self._refused_since = None, 0, 0, NEVER
@@ -164,12 +166,17 @@ class Engine:
             call.refusals += not is_outage(failure)
             if call.refusals < _MOST_REFUSALS:
                 self.side_calls.append(call)
+            else:
+                call.ended.set()
         if self._lease:
             self._lease.must_renew = True
         if now() - _REFUSAL_GRACE > self._refused_since:
             for request in [*self._joins, *(self._lease.requests.values() if self._lease else ())]:
                 if request.is_awaited:
                     self.failed(request, explain(failure))
+            if code(failure) == MISUSE and self._lease and self._lease.unanswered:
+                # That call will never be answered, and no leave can overtake it.
+                self._end_lease("expired")
 
     def woken(self, claim: Claim) -> None:
         """A mylock_wait has ended. That is only a hint, and a poll finds out."""
@@ -244,13 +251,13 @@ class Engine:
         self._closing.append(old)
 
     def _close_lease(self, old: Lease) -> None:
-        def closed(rows: list[Row]) -> None:
+        def note(rows: list[Row]) -> None:
             if rows[0]["more"]:
                 self._close_lease(old)
             elif self.unclosed is old:
                 self.unclosed = None
 
-        self.side_calls.append(Call("close", old.id, then=closed))
+        self.side_calls.append(Call("close", old.id, then=note))
 
     def _abandon(self, request: Request) -> None:
         if request.keeper:

@@ -81,7 +81,11 @@ class Held:
             if request.lost:
                 running.add(ended)
                 ended.listen(partial(self._sender.post, running.discard, ended))
-                run_soon(call)
+                try:
+                    run_soon(call)
+                except RuntimeError as failure:
+                    ended.set()
+                    self._sender.post(self._sender.log.warn, f"cannot run a callback for {request.spec}: {failure}")
 
         if not self.is_held and request.lost:
             start_if_lost()

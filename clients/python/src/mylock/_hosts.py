@@ -57,7 +57,8 @@ class Hosts:
                 break
             if any(link.rank() == 0 for link in self._logins):
                 deadline = min(deadline, now() + _STRAGGLERS)
-            wait(news, deadline - now())
+            if not wait(news, deadline - now()):
+                break
         best = min(self._logins, key=lambda link: (link.rank(), self.connectors.index(link.host)))
         if failure := best.login.failure:
             # A login may be slower than a call may be, so the latest few go on, for the next survey to take.

@@ -3,8 +3,10 @@
 import asyncio
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any, Protocol, TypeVar, cast
 
 from mylock import _arguments, _threads
@@ -22,13 +24,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(eq=False)
 class Entry:
-    """One acquisition. Those of a re-entrant lock share their `held`, and are each other's `siblings`."""
+    """One acquisition."""
 
+    lock: "Lock"
     held: Held
+    # The frame of its `with` statement. In a generator, that may be left by another task or thread than entered it.
+    block: FrameType | None
+    # All that share its `held` and have not been released, itself included. Only re-entry makes several.
     siblings: list["Entry"] = field(default_factory=list)
     owner: object = field(default_factory=_threads.caller)
-    # The first here is the call that releases it.
-    releases: list[object] = field(default_factory=list)
+    _releases: list[object] = field(default_factory=list)
+
+    def falls_to(self, release: object) -> bool:
+        """Of several calls that release at once, only the first gets it."""
+        self._releases.append(release)
+        return self._releases[0] is release
 
 
 class Source(Protocol):
@@ -59,22 +69,24 @@ class Lock:
     def __init__(self, client: Source, spec: Spec, timeout: float, skips: bool) -> None:
         self._client, self._spec, self._timeout, self._skips = client, spec, timeout, skips
         self._entries: dict[Entry, None] = {}
+        # By block and by owner. It only saves a search.
+        self._latest: dict[object, Entry] = {}
 
     def __enter__(self) -> Held:
-        return self._take(self._wait_of_block())
+        return self._take(self._wait_of_block(), sys._getframe(1))
 
     async def __aenter__(self) -> Held:
-        return await self._take_async(self._wait_of_block())
+        return await self._take_async(self._wait_of_block(), sys._getframe(1))
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        request = self._let_go(is_quiet=kind is not None)
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        request = self._let_go(is_quiet=kind is not None, is_block=details != ())
         if request and request.is_released:
             request.left.wait(PATIENCE)
         if request and request.lost and not kind:
             raise request.loss(request.lost)
 
-    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        request = self._let_go(is_quiet=kind is not None)
+    async def __aexit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        request = self._let_go(is_quiet=kind is not None, is_block=details != ())
         # A coroutine that is being closed cannot wait.
         if request and request.is_released and kind is not GeneratorExit:
             await request.left.wait_async(PATIENCE)
@@ -88,7 +100,7 @@ class Lock:
 
         @functools.wraps(function)
         def run(*arguments: Any, **keywords: Any) -> Any:
-            if not self._acquire(self._timeout, is_try=self._skips):
+            if not self._acquire(self._timeout, may_refuse=self._skips):
                 return None
             try:
                 result = function(*arguments, **keywords)
@@ -103,7 +115,7 @@ class Lock:
 
         @functools.wraps(function)
         async def run_async(*arguments: Any, **keywords: Any) -> Any:
-            if not await self._acquire_async(self._timeout, is_try=self._skips):
+            if not await self._acquire_async(self._timeout, may_refuse=self._skips):
                 return None
             try:
                 result = await function(*arguments, **keywords)
@@ -142,8 +154,9 @@ class Lock:
     @property
     def held(self) -> Held:
         """What the calling thread or task holds, as after `acquire` or in a decorated function."""
-        for entry in self._candidates():
-            if entry.owner is _threads.caller():
+        caller = _threads.caller()
+        for entry in [latest] if (latest := self._latest.get(caller)) else self._candidates():
+            if entry.owner is caller:
                 return entry.held
         raise RuntimeError(f"this thread or task has not acquired {self._spec}")
 
@@ -162,26 +175,26 @@ class Lock:
             raise ValueError("a call with blocking=False cannot have a timeout")
         return _arguments.seconds(timeout, "timeout"), True
 
-    def _acquire(self, wait: float, is_try: bool) -> bool:
+    def _acquire(self, wait: float, may_refuse: bool) -> bool:
         try:
             self._take(wait)
         except Busy:
-            if is_try:
+            if may_refuse:
                 return False
             raise
         return True
 
-    async def _acquire_async(self, wait: float, is_try: bool) -> bool:
+    async def _acquire_async(self, wait: float, may_refuse: bool) -> bool:
         try:
             await self._take_async(wait)
         except Busy:
-            if is_try:
+            if may_refuse:
                 return False
             raise
         return True
 
-    def _take(self, wait: float) -> Held:
-        entry = self._new_entry(wait, None)
+    def _take(self, wait: float, block: FrameType | None = None) -> Held:
+        entry = self._new_entry(wait, block, None)
         try:
             self._ask(entry).answered.wait()
             return self._accept(entry)
@@ -191,8 +204,8 @@ class Lock:
                 entry.held._request.left.wait(1)
             raise
 
-    async def _take_async(self, wait: float) -> Held:
-        entry = self._new_entry(wait, asyncio.get_running_loop())
+    async def _take_async(self, wait: float, block: FrameType | None = None) -> Held:
+        entry = self._new_entry(wait, block, asyncio.get_running_loop())
         try:
             await self._ask(entry).answered.wait_async()
             return self._accept(entry)
@@ -201,9 +214,9 @@ class Lock:
                 await entry.held._request.left.wait_async(1)
             raise
 
-    def _new_entry(self, wait: float, loop: asyncio.AbstractEventLoop | None) -> Entry:
+    def _new_entry(self, wait: float, block: FrameType | None, loop: asyncio.AbstractEventLoop | None) -> Entry:
         sender = self._client._sender()
-        return Entry(Held(sender, Request(next(sender.ids), self._spec, wait), loop))
+        return Entry(self, Held(sender, Request(next(sender.ids), self._spec, wait), loop), block)
 
     def _ask(self, entry: Entry) -> Request:
         sender, request = entry.held._sender, entry.held._request
@@ -219,24 +232,27 @@ class Lock:
         self._remember(entry)
         return entry.held
 
-    def _let_go(self, is_quiet: bool) -> Request | None:
-        this_call, entry = object(), None
+    def _let_go(self, is_quiet: bool = False, is_block: bool = False) -> Request | None:
+        this_call, entry = [None], None
         try:
-            entry = self._choose(this_call)
+            entry = self._choose(this_call, sys._getframe(2) if is_block else None)
             request = self._drop(entry) if entry else None
         except BaseException:
             # An interrupt must not keep the lock. Both steps can be repeated.
-            if entry := entry or self._choose(this_call):
+            if entry := entry or self._choose(this_call, sys._getframe(2) if is_block else None):
                 self._drop(entry)
             raise
         if not request and not is_quiet:
             raise self._UNHELD(f"cannot release {self._spec}, which was not acquired")
         return request
 
-    def _choose(self, this_call: object) -> Entry | None:
-        for entry in self._candidates():
-            entry.releases.append(this_call)
-            if entry.releases[0] is this_call:
+    def _choose(self, this_call: object, block: FrameType | None) -> Entry | None:
+        latest = self._latest.get(block or _threads.caller())
+        if latest and (block or not latest.held._is_inherited) and latest.falls_to(this_call):
+            return latest
+        of_block = [entry for entry in list(self._entries) if block and entry.block is block]
+        for entry in of_block[::-1] + self._candidates():
+            if entry.falls_to(this_call):
                 return entry
         return None
 
@@ -247,7 +263,7 @@ class Lock:
             _ = entry.held.is_held
         if entry in entry.siblings:
             entry.siblings.remove(entry)
-        self._forget(entry)
+        entry.lock._forget(entry)
         if not entry.siblings and not entry.held._is_inherited:
             request.is_released = True
             sender.post(sender.engine.cancel if is_unused else sender.engine.end, request)
@@ -262,9 +278,13 @@ class Lock:
 
     def _remember(self, entry: Entry) -> None:
         self._entries[entry] = None
+        self._latest[entry.owner] = self._latest[entry.block or entry.owner] = entry
 
     def _forget(self, entry: Entry) -> None:
         self._entries.pop(entry, None)
+        for key in (entry.owner, entry.block):
+            if self._latest.get(key) is entry:
+                self._latest.pop(key, None)
 
 
 class Semaphore(Lock):
@@ -276,7 +296,7 @@ class Semaphore(Lock):
         """Releases `n` of the permits that were acquired through this object."""
         if _arguments.count(n, "n") > len(self._entries):
             raise ValueError(f"cannot release more permits of {self._spec} than were acquired")
-        requests = [request for _ in range(n) if (request := self._let_go(is_quiet=False))]
+        requests = [request for _ in range(n) if (request := self._let_go())]
         for request in requests:
             if request.is_released:
                 request.left.wait(PATIENCE)
@@ -294,13 +314,13 @@ class RLock(Lock):
     def _first(self, name: str) -> Entry | None:
         return self._client._entered.get((_threads.caller(), name))
 
-    def _new_entry(self, wait: float, loop: asyncio.AbstractEventLoop | None) -> Entry:
+    def _new_entry(self, wait: float, block: FrameType | None, loop: asyncio.AbstractEventLoop | None) -> Entry:
         firsts = {it if it and not it.held._is_inherited else None for it in map(self._first, self._spec.names)}
         if firsts == {None}:
-            return super()._new_entry(wait, loop)
+            return super()._new_entry(wait, block, loop)
         first = firsts.pop()
         if first and not firsts and (self._spec.limit == SHARED or first.held._request.spec.limit != SHARED):
-            return Entry(first.held, first.siblings)
+            return Entry(self, first.held, block, first.siblings)
         problem = f"{self._spec} would wait for its caller, who reads it or has only some of its names"
         raise Busy(problem) if wait == 0 else RuntimeError(problem)
 
@@ -309,12 +329,15 @@ class RLock(Lock):
         return first.siblings[::-1] if first else []
 
     def _remember(self, entry: Entry) -> None:
+        super()._remember(entry)
         if len(entry.siblings) == 1:
             self._client._entered.update(((entry.owner, name), entry) for name in self._spec.names)
 
     def _forget(self, entry: Entry) -> None:
         for name in () if entry.siblings else entry.held._request.spec.names:
-            self._client._entered.pop((entry.owner, name), None)
+            if (first := self._client._entered.get((entry.owner, name))) and first.held is entry.held:
+                del self._client._entered[entry.owner, name]
+        super()._forget(entry)
 
     # threading.Condition needs these three of a re-entrant lock.
 

@@ -126,6 +126,8 @@ class Call:
 
     def __init__(self, name: str, *arguments: object, then: Callable[[list[Row]], object] = lambda rows: None) -> None:
         self._name, self._arguments, self.then = name, arguments, then
+        # Answered, or given up.
+        self.ended = Signal()
         self.failure: Exception | None = None
         # How often it has failed in a way that is no outage.
         self.refusals = 0

@@ -38,8 +38,8 @@ class Sender:
         self.callbacks: set[Signal] = set()
         # Whether closing left locks to run out.
         self.has_left_locks = False
-        self._log = Log()
-        self.engine = Engine(holder, ttl, self._block, self._log.warn)
+        self.log = Log()
+        self.engine = Engine(holder, ttl, self._block, self.log.warn)
         self._jobs = _threads.inbox()
         self._link: Link | None = None
         self._idle_wait_links: list[Link] = []
@@ -90,7 +90,7 @@ class Sender:
                 self._link.close()
                 # A server counts and logs a connection that ends without a goodbye.
                 self._link.closed.wait(0.1)
-            self._log.close()
+            self.log.close()
             _running.discard(self)
             self.ended.set()
             self._run_late_jobs()
@@ -163,7 +163,11 @@ class Sender:
             link = self._idle_wait_links.pop()
             reply = link.send(call)
         else:
-            link = Link(self._link.host, self.hosts.are_own, self.hosts.database, call)
+            try:
+                link = Link(self._link.host, self.hosts.are_own, self.hosts.database, call)
+            except RuntimeError:
+                # No thread can be started. Polling will do.
+                return False
             reply = link.login
         self._waits += 1
         reply.listen(partial(self.post, self._woken, claim, link, reply))

@@ -18,7 +18,7 @@ from mylock._client import Client
 from mylock._engine import PATIENCE
 from mylock._held import Held
 from mylock._hosts import Hosts
-from mylock._locks import RLock
+from mylock._locks import Entry, RLock
 
 __all__ = ["atomic", "client", "install"]
 
@@ -58,10 +58,10 @@ def atomic(*names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_
     connection = connections[using]
     lock = client(using)._make(RLock, names, {"timeout": timeout})
     # A TestCase's transaction never commits, and a fence would keep the name from its class's next test.
-    outer = [block for block in connection.atomic_blocks if not getattr(block, "_from_testcase", False)]
-    is_in_test = len(outer) < len(connection.atomic_blocks)
+    is_in_test = any(getattr(block, "_from_testcase", False) for block in connection.atomic_blocks)
     is_nested = not is_in_test and not connection.get_autocommit()
     held = lock.__enter__()
+    release = partial(_release, lock._candidates()[0])
     try:
         # Before the savepoint, since going back to that would end the fence.
         if is_nested:
@@ -71,16 +71,15 @@ def atomic(*names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_
                 held.fence(connection)
             yield held
     finally:
-        release = partial(_release, lock, lock._candidates()[0])
         if is_nested:
             _after_transaction(connection).append(release)
         else:
             release()
 
 
-def _release(lock: RLock, entry: Any) -> None:
+def _release(entry: Entry) -> None:
     """A loss is no error by now: whatever was committed passed the fence."""
-    if (request := lock._drop(entry)).is_released:
+    if (request := entry.lock._drop(entry)).is_released:
         request.left.wait(PATIENCE)
 
 

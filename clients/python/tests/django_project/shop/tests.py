@@ -89,7 +89,7 @@ class InRealTransactions(TransactionTestCase):
 
     def test_a_commit_hook_finds_the_lock_free(self):
         seen = []
-        with transaction.atomic(), atomic("a"):
+        with transaction.atomic(), atomic("a"), atomic("a"):
             transaction.on_commit(lambda: seen.append(is_taken("a")))
         self.assertEqual(seen, [False])
 
