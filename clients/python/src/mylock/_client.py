@@ -1,4 +1,4 @@
-"""Connecting, installing, and the client that hands out locks."""
+"""The client, which hands out locks."""
 
 from __future__ import annotations
 
@@ -13,13 +13,14 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
-from mylock import _arguments, _drivers, _errors, _install, _threads, _url
+from mylock import _arguments, _errors, _threads
 from mylock._arguments import TEN_YEARS, Seconds
 from mylock._clock import NEVER
 from mylock._engine import PATIENCE, closed
+from mylock._entries import Entered
 from mylock._errors import Error, Unavailable
-from mylock._hosts import Hosts
-from mylock._locks import Entry, Lock, RLock, Semaphore
+from mylock._hosts import LOGIN_TIMEOUT, Hosts
+from mylock._locks import Lock, RLock, Semaphore
 from mylock._request import SHARED, Call, Spec
 from mylock._sender import TIME_TO_STOP, Sender
 from mylock._sql import Row
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 
 Kind = TypeVar("Kind", bound=Lock)
 _DEFAULT_TTL = 30.0
-_LOGIN_TIMEOUT = 10
 
 
 class Options(TypedDict, total=False):
@@ -44,57 +44,6 @@ class Options(TypedDict, total=False):
     """The lock is lost and released this long after its grant, even if its holder is still at work."""
     on_busy: Literal["raise", "skip"]
     """With "skip", a decorated function returns None if the lock is busy, and by default does not wait."""
-
-
-def connect(
-    source: str | Callable[[], Any] | Any,
-    *,
-    ttl: Seconds | None = None,
-    holder: str | None = None,
-    database: str | None = None,
-) -> Client:
-    """Connects to the locks in one MySQL or MariaDB database.
-
-    `source` is a URL, an SQLAlchemy URL, or a function that returns a new DB-API connection. `ttl` is how long a dead
-    client's locks stay, by default 30 s; it does not limit how long a lock is held. `holder` labels this client in
-    listings. `database` keeps the locks, if that is not the connection's own.
-
-    It raises `Unavailable` if no server that takes writes answers, and `Error` if the login is refused or the schema
-    is not installed.
-    """
-    return Client(lambda timeout: _hosts(source, database, timeout), ttl, holder)
-
-
-def install(source: str | Callable[[], Any] | Any, *, database: str | None = None) -> None:
-    """Installs or upgrades the schema, which takes the rights to create tables, views and procedures.
-
-    Any number of processes may do so at every start: held locks stay held, and a newer schema is left alone.
-    """
-    hosts = _hosts(source, database, timeout=120)
-    try:
-        link = hosts.connect(Call("find_writer"), _LOGIN_TIMEOUT, Signal.wait)
-        link.close()
-        link.closed.wait(PATIENCE)
-        _install.install(link.host, link.database)
-    except Exception as failure:
-        raise _errors.explain(failure) from failure
-    finally:
-        hosts.give_up()
-
-
-def _hosts(source: Any, database: str | None, timeout: int) -> Hosts:
-    if database is not None:
-        database = _arguments.text(database, "database", 1, 3 * 64)
-    if hasattr(source, "render_as_string"):
-        source = source.render_as_string(hide_password=False)
-    if isinstance(source, str):
-        url = _url.parse(source)
-        if not (database or url.database):
-            raise ValueError("the URL names no database; add that of the locks to it")
-        return Hosts(_drivers.connectors(url, timeout), database or url.database, True, url.max_connections)
-    if not callable(source):
-        raise TypeError(f"expected a URL or a function that returns a new connection, not {type(source).__name__}")
-    return Hosts([source], database)
 
 
 class Client:
@@ -111,13 +60,13 @@ class Client:
         if holder is not None and len(_arguments.text(holder, "holder", 1, 4 * 255)) > 255:
             raise ValueError(f"holder must have 1 to 255 characters, not {len(holder)}")
         self._holder = holder
-        self._entered: dict[tuple[object, str], Entry] = {}
+        self._entered: Entered = {}
         self._is_closed = False
         # The drivers' own timeout only ends a call that has been given up.
-        self._first = Sender(make_hosts(max(_LOGIN_TIMEOUT, math.ceil(self._ttl / 4))), self._label(), self._ttl)
+        self._first = Sender(make_hosts(max(LOGIN_TIMEOUT, math.ceil(self._ttl / 4))), self._label(), self._ttl)
         self._senders = {self._first.process: self._first}
         try:
-            link = self._first.connect(_LOGIN_TIMEOUT, Signal.wait)
+            link = self._first.connect(LOGIN_TIMEOUT, Signal.wait)
         except Exception as failure:
             raise _errors.explain(failure) from failure
         finally:

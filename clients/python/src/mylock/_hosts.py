@@ -9,6 +9,8 @@ from mylock._request import Call
 from mylock._sql import Connect
 from mylock._threads import Signal
 
+# For the first connection.
+LOGIN_TIMEOUT = 10
 # How long a hung host can hold up one that has answered.
 _STRAGGLERS = 0.5
 _KEPT_LOGINS = 2

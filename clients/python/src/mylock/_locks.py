@@ -5,14 +5,14 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Protocol, TypeVar, cast
 
-from mylock import _arguments, _threads
+from mylock import _arguments
 from mylock._arguments import Seconds
 from mylock._clock import NEVER
 from mylock._engine import PATIENCE
+from mylock._entries import Entered, Entries, Entry, OwnedEntries
 from mylock._errors import Busy, Unavailable
 from mylock._held import Held
 from mylock._request import SHARED, Request, Spec
@@ -22,30 +22,10 @@ from mylock._sql import Row
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@dataclass(eq=False)
-class Entry:
-    """One acquisition."""
-
-    lock: "Lock"
-    held: Held
-    # The frame of its `with` statement. In a generator, that may be left by another task or thread than entered it.
-    block: FrameType | None
-    # All that share its `held` and have not been released, itself included. Only re-entry makes several.
-    siblings: list["Entry"] = field(default_factory=list)
-    owner: object = field(default_factory=_threads.caller)
-    _releases: list[object] = field(default_factory=list)
-
-    def falls_to(self, release: object) -> bool:
-        """Of several calls that release at once, only the first gets it."""
-        self._releases.append(release)
-        return self._releases[0] is release
-
-
 class Source(Protocol):
     """What a lock needs of its client."""
 
-    # The first entry of each re-entrant lock, by owner and name.
-    _entered: dict[tuple[object, str], Entry]
+    _entered: Entered
 
     def _sender(self) -> Sender: ...
     def _holders(self, name: str) -> list[Row]: ...
@@ -68,9 +48,7 @@ class Lock:
 
     def __init__(self, client: Source, spec: Spec, timeout: float, skips: bool) -> None:
         self._client, self._spec, self._timeout, self._skips = client, spec, timeout, skips
-        self._entries: dict[Entry, None] = {}
-        # By block and by owner. It only saves a search.
-        self._latest: dict[object, Entry] = {}
+        self._entries = Entries()
 
     def __enter__(self) -> Held:
         return self._take(self._wait_of_block(), sys._getframe(1))
@@ -148,16 +126,14 @@ class Lock:
 
     def locked(self) -> bool:
         """Whether anyone holds it, in any process. Unless this object does, that takes a round trip."""
-        is_held_here = any(entry.held.is_held for entry in self._candidates())
+        is_held_here = any(entry.held.is_held for entry in self._entries.candidates())
         return is_held_here or any(self._client._holders(name) for name in self._spec.names)
 
     @property
     def held(self) -> Held:
         """What the calling thread or task holds, as after `acquire` or in a decorated function."""
-        caller = _threads.caller()
-        for entry in [latest] if (latest := self._latest.get(caller)) else self._candidates():
-            if entry.owner is caller:
-                return entry.held
+        if entry := self._entries.own():
+            return entry.held
         raise RuntimeError(f"this thread or task has not acquired {self._spec}")
 
     def __repr__(self) -> str:
@@ -196,10 +172,10 @@ class Lock:
     def _take(self, wait: float, block: FrameType | None = None) -> Held:
         entry = self._new_entry(wait, block, None)
         try:
-            self._ask(entry).answered.wait()
-            return self._accept(entry)
+            entry.ask().answered.wait()
+            return entry.accept()
         except BaseException as failure:
-            if self._drop(entry, is_unused=True).is_released and not isinstance(failure, Unavailable):
+            if entry.drop(is_unused=True).is_released and not isinstance(failure, Unavailable):
                 # The process may be about to end, with no exit handler.
                 entry.held._request.left.wait(1)
             raise
@@ -207,84 +183,30 @@ class Lock:
     async def _take_async(self, wait: float, block: FrameType | None = None) -> Held:
         entry = self._new_entry(wait, block, asyncio.get_running_loop())
         try:
-            await self._ask(entry).answered.wait_async()
-            return self._accept(entry)
+            await entry.ask().answered.wait_async()
+            return entry.accept()
         except BaseException as failure:
-            if self._drop(entry, is_unused=True).is_released and isinstance(failure, Busy):
+            if entry.drop(is_unused=True).is_released and isinstance(failure, Busy):
                 await entry.held._request.left.wait_async(1)
             raise
 
     def _new_entry(self, wait: float, block: FrameType | None, loop: asyncio.AbstractEventLoop | None) -> Entry:
         sender = self._client._sender()
-        return Entry(self, Held(sender, Request(next(sender.ids), self._spec, wait), loop), block)
-
-    def _ask(self, entry: Entry) -> Request:
-        sender, request = entry.held._sender, entry.held._request
-        if not entry.siblings:
-            sender.post(sender.engine.submit, request)
-        return request
-
-    def _accept(self, entry: Entry) -> Held:
-        if refusal := entry.held._request.refusal:
-            raise refusal
-        entry.held.check()
-        entry.siblings.append(entry)
-        self._remember(entry)
-        return entry.held
+        return Entry(self._entries, Held(sender, Request(next(sender.ids), self._spec, wait), loop), block)
 
     def _let_go(self, is_quiet: bool = False, is_block: bool = False) -> Request | None:
-        this_call, entry = [None], None
+        this_call, entry = object(), None
         try:
-            entry = self._choose(this_call, sys._getframe(2) if is_block else None)
-            request = self._drop(entry) if entry else None
+            entry = self._entries.choose(this_call, sys._getframe(2) if is_block else None)
+            request = entry.drop() if entry else None
         except BaseException:
-            # An interrupt must not keep the lock. Both steps can be repeated.
-            if entry := entry or self._choose(this_call, sys._getframe(2) if is_block else None):
-                self._drop(entry)
+            # An interrupt must not keep the lock.
+            if entry := entry or self._entries.choose(this_call, sys._getframe(2) if is_block else None):
+                entry.drop()
             raise
         if not request and not is_quiet:
             raise self._UNHELD(f"cannot release {self._spec}, which was not acquired")
         return request
-
-    def _choose(self, this_call: object, block: FrameType | None) -> Entry | None:
-        latest = self._latest.get(block or _threads.caller())
-        if latest and (block or not latest.held._is_inherited) and latest.falls_to(this_call):
-            return latest
-        of_block = [entry for entry in list(self._entries) if block and entry.block is block]
-        for entry in of_block[::-1] + self._candidates():
-            if entry.falls_to(this_call):
-                return entry
-        return None
-
-    def _drop(self, entry: Entry, is_unused: bool = False) -> Request:
-        sender, request = entry.held._sender, entry.held._request
-        if not is_unused:
-            # Reading the clock notes a loss.
-            _ = entry.held.is_held
-        if entry in entry.siblings:
-            entry.siblings.remove(entry)
-        entry.lock._forget(entry)
-        if not entry.siblings and not entry.held._is_inherited:
-            request.is_released = True
-            sender.post(sender.engine.cancel if is_unused else sender.engine.end, request)
-        return request
-
-    def _candidates(self) -> list[Entry]:
-        """Returns the entries in the order in which the caller would release them."""
-        entries, caller = list(self._entries), _threads.caller()
-        own = [entry for entry in reversed(entries) if entry.owner is caller]
-        process = _threads.process()
-        return [entry for entry in own + entries if entry.held._sender.process == process] or own + entries
-
-    def _remember(self, entry: Entry) -> None:
-        self._entries[entry] = None
-        self._latest[entry.owner] = self._latest[entry.block or entry.owner] = entry
-
-    def _forget(self, entry: Entry) -> None:
-        self._entries.pop(entry, None)
-        for key in (entry.owner, entry.block):
-            if self._latest.get(key) is entry:
-                self._latest.pop(key, None)
 
 
 class Semaphore(Lock):
@@ -294,7 +216,7 @@ class Semaphore(Lock):
 
     def release(self, n: int = 1) -> None:
         """Releases `n` of the permits that were acquired through this object."""
-        if _arguments.count(n, "n") > len(self._entries):
+        if _arguments.count(n, "n") > len(self._entries.candidates()):
             raise ValueError(f"cannot release more permits of {self._spec} than were acquired")
         requests = [request for _ in range(n) if (request := self._let_go())]
         for request in requests:
@@ -311,41 +233,29 @@ class RLock(Lock):
     Entering a lost lock again raises `Lost`.
     """
 
-    def _first(self, name: str) -> Entry | None:
-        return self._client._entered.get((_threads.caller(), name))
+    _entries: OwnedEntries
+
+    def __init__(self, client: Source, spec: Spec, timeout: float, skips: bool) -> None:
+        super().__init__(client, spec, timeout, skips)
+        self._entries = OwnedEntries(client._entered, spec.names[0])
 
     def _new_entry(self, wait: float, block: FrameType | None, loop: asyncio.AbstractEventLoop | None) -> Entry:
-        firsts = {it if it and not it.held._is_inherited else None for it in map(self._first, self._spec.names)}
+        firsts = {it if it and not it.held._is_inherited else None for it in map(self._entries.first, self._spec.names)}
         if firsts == {None}:
             return super()._new_entry(wait, block, loop)
         first = firsts.pop()
         if first and not firsts and (self._spec.limit == SHARED or first.held._request.spec.limit != SHARED):
-            return Entry(self, first.held, block, first.siblings)
+            return Entry(self._entries, first.held, block, first.siblings)
         problem = f"{self._spec} would wait for its caller, who reads it or has only some of its names"
         raise Busy(problem) if wait == 0 else RuntimeError(problem)
-
-    def _candidates(self) -> list[Entry]:
-        first = self._first(self._spec.names[0])
-        return first.siblings[::-1] if first else []
-
-    def _remember(self, entry: Entry) -> None:
-        super()._remember(entry)
-        if len(entry.siblings) == 1:
-            self._client._entered.update(((entry.owner, name), entry) for name in self._spec.names)
-
-    def _forget(self, entry: Entry) -> None:
-        for name in () if entry.siblings else entry.held._request.spec.names:
-            if (first := self._client._entered.get((entry.owner, name))) and first.held is entry.held:
-                del self._client._entered[entry.owner, name]
-        super()._forget(entry)
 
     # threading.Condition needs these three of a re-entrant lock.
 
     def _is_owned(self) -> bool:
-        return bool(self._candidates())
+        return bool(self._entries.candidates())
 
     def _release_save(self) -> int:
-        depth = len(self._candidates())
+        depth = len(self._entries.candidates())
         for _ in range(depth):
             self.release()
         return depth

@@ -16,9 +16,10 @@ import mylock
 from mylock._arguments import Seconds
 from mylock._client import Client
 from mylock._engine import PATIENCE
+from mylock._entries import Entry
 from mylock._held import Held
 from mylock._hosts import Hosts
-from mylock._locks import Entry, RLock
+from mylock._locks import RLock
 
 __all__ = ["atomic", "client", "install"]
 
@@ -61,7 +62,7 @@ def atomic(*names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_
     is_in_test = any(getattr(block, "_from_testcase", False) for block in connection.atomic_blocks)
     is_nested = not is_in_test and not connection.get_autocommit()
     held = lock.__enter__()
-    release = partial(_release, lock._candidates()[0])
+    release = partial(_release, lock._entries.candidates()[0])
     try:
         # Before the savepoint, since going back to that would end the fence.
         if is_nested:
@@ -79,7 +80,7 @@ def atomic(*names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_
 
 def _release(entry: Entry) -> None:
     """A loss is no error by now: whatever was committed passed the fence."""
-    if (request := entry.lock._drop(entry)).is_released:
+    if (request := entry.drop()).is_released:
         request.left.wait(PATIENCE)
 
 
