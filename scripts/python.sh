@@ -12,8 +12,8 @@ need_python() {
     cmp --silent $wanted "$cache/python/requirements.txt" && "$python_tools/python" -c '' && return
     say "installing Python's packages into $cache/python"
     python3 -c 'import ensurepip' 2>/dev/null || need_debian python3-venv || return
-    # mysqlclient is compiled.
-    need_debian gcc libmariadb-dev openssl pkg-config python3-dev &&
+    # mysqlclient is compiled, and Django clones a database with mysqldump.
+    need_debian gcc libmariadb-dev mariadb-client openssl pkg-config python3-dev &&
         python3 -m venv --clear "$cache/python" &&
         "$python_tools/pip" install --quiet --disable-pip-version-check --requirement $wanted >&2 &&
         cp $wanted "$cache/python"

@@ -45,6 +45,13 @@ def test_a_missing_schema_and_a_wrong_login_name_the_next_step(empty_database, d
         assert type(caught.value) is mylock.Error
 
 
+def test_a_mistake_in_the_function_is_no_outage():
+    for function in (lambda: pymysql.connect(hots="db"), dict):
+        with pytest.raises(mylock.Error, match="function") as caught:
+            mylock.connect(function)
+        assert type(caught.value) is mylock.Error
+
+
 def test_a_ttl_above_the_limit_is_refused(database):
     with pytest.raises(mylock.Error, match="limit of 60 s"):
         mylock.connect(database.url, ttl=61)

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from support import Program, write_doc_file
 
+import mylock
 
-@pytest.mark.parametrize("driver", ["mysqlclient", "pymysql"])
-def test_a_django_project_passes_its_tests(empty_database, tmp_path, driver):
+
+@pytest.mark.parametrize(("driver", "options"), [("mysqlclient", []), ("pymysql", ["--parallel=2"])])
+def test_a_django_project_passes_its_tests(empty_database, tmp_path, driver, options):
     project = shutil.copytree(Path(__file__).with_name("django_project"), tmp_path / "project")
     settings = {key.upper(): value for key, value in empty_database.login.items()} | {"NAME": empty_database.name}
 
@@ -21,4 +23,6 @@ def test_a_django_project_passes_its_tests(empty_database, tmp_path, driver):
     write_doc_file(project, "shop/views.py")
     manage("makemigrations")
     write_doc_file(project, "shop/migrations/0002_mylock.py")
-    assert "Found 10 test(s)." in manage("test", "--noinput")
+    manage("migrate")
+    mylock.connect(empty_database.url).close()
+    assert "Found 12 test(s)." in manage("test", "--noinput", *options)

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing, contextmanager
 
 import pytest
-from sqlalchemy import create_engine, text
+from sqlalchemy import MetaData, Table, create_engine, text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session, scoped_session, sessionmaker
 from support import DRIVERS, Database, until
@@ -111,5 +111,7 @@ def test_what_cannot_be_fenced_is_refused(locks, shop, name):
             held.fence(connection)
         with pytest.raises(TypeError, match="Engine"):
             held.fence(create_engine(shop.url_for("pymysql")))
+        with pytest.raises(TypeError, match="each engine"):
+            held.fence(Session(binds={Table("sales", MetaData()): create_engine(shop.url_for("pymysql"))}))
         with closing(sqlite3.connect(":memory:")) as foreign, pytest.raises(mylock.Error, match="own server"):
             held.fence(foreign)

@@ -4,6 +4,7 @@ import gc
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
 import pytest
@@ -72,6 +73,38 @@ def test_a_condition_works_on_it(locks, database, name, kind):
         assert condition.wait_for(lambda: news, 30) == ["ready"]
         assert database.claims(name) == ["held"]
     assert database.claims(name) == []
+
+
+def test_a_condition_gets_its_lock_back_whatever_the_timeout(locks, others, database, name):
+    def take_over():
+        with others.lock(name):
+            until(lambda: database.claims(name) == ["held", "waiting"])
+
+    with ThreadPoolExecutor(1) as thread, (lock := locks.lock(name, timeout=0)):
+        taken_over = thread.submit(take_over)
+        until(lambda: database.claims(name) == ["held", "waiting"])
+        assert not threading.Condition(lock).wait(0)
+        assert database.claims(name) == ["held"]
+    taken_over.result()
+    assert database.claims(name) == []
+
+
+def test_g1_each_block_releases_its_own_permit_and_nothing_else_does(locks, name):
+    semaphore = locks.semaphore(name, 3)
+
+    def rows():
+        with semaphore as held:
+            yield held
+
+    first, second = rows(), rows()
+    with ExitStack() as stack:
+        looked_up = semaphore.__exit__
+        holds = [stack.enter_context(semaphore), next(first), next(second)]
+        del looked_up
+        in_thread(list, first)
+        assert [held.is_held for held in holds] == [True, False, True]
+        second.close()
+    assert not semaphore.locked()
 
 
 def test_g1_threads_that_share_a_semaphore_each_release_their_own_permit(locks, database, name):
@@ -174,7 +207,7 @@ def test_a_decorator_refuses_work_that_would_run_after_the_release(locks, name):
     async def coroutine():
         pytest.fail("it ran")
 
-    for function in (generator, async_generator):
+    for function in (generator, async_generator, contextmanager(generator)):
         with pytest.raises(TypeError, match="generator"):
             locks.lock(name)(function)
     with pytest.raises(TypeError, match="async def"):
@@ -204,6 +237,7 @@ BAD_ARGUMENTS = {
     "locks.multi(*map(str, range(1001)))": ValueError,
     "locks.multi('a', shared=True, permits=2)": ValueError,
     "locks.election('a').campaign('v' * 4097)": ValueError,
+    "pickle.dumps(locks.lock('a'))": TypeError,
     "mylock.connect(None)": TypeError,
     "mylock.connect(pytest.fail, ttl=0.5)": ValueError,
     "mylock.connect(pytest.fail, holder='h' * 256)": ValueError,

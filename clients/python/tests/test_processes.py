@@ -73,6 +73,25 @@ def test_g6_a_child_does_not_renew_for_its_dead_parent(database, locks, name):
             assert program.line() == "True"
 
 
+def test_a_forked_child_is_refused_its_parents_pool(database):
+    source = """
+        import os, mylock, sqlalchemy
+        locks = mylock.connect(sqlalchemy.create_engine(os.environ["URL"]).raw_connection)
+        if os.fork():
+            os.wait()
+            print(locks.lock("pool").locked())
+        else:
+            try:
+                locks.lock("pool").locked()
+            except mylock.Error as refusal:
+                print(refusal)
+            os._exit(0)
+    """
+    with Program.of(source, URL=database.url_for("pymysql")) as program:
+        refusal, answer = program.finish()
+    assert "engine.url" in refusal and answer == "False"
+
+
 WAITS = {
     "with": "with locks.lock(name): pass",
     "acquire": "locks.semaphore(name, 1).acquire(timeout=3600)",
@@ -93,28 +112,30 @@ def test_g7_ctrl_c_while_waiting_leaves_no_claim(database, locks, name, wait):
         assert database.claims(name) == ["held"]
 
 
-@pytest.mark.parametrize("kind", ["lock", "rlock"])
-def test_g7_an_interrupt_at_any_call_leaves_no_claim(locks, database, name, kind):
+@pytest.mark.parametrize(("kind", "is_decorator"), [("lock", False), ("rlock", False), ("lock", True)])
+def test_g7_an_interrupt_at_any_call_leaves_no_claim(locks, database, name, kind, is_decorator):
     """Python runs a signal's handler as a function starts, and as one in C returns."""
 
     def interrupt_at(number):
         points = itertools.count()
 
         def profile(frame, event, _):
-            # No code of ours has run yet at the start of these.
-            is_too_soon = event == "call" and frame.f_code.co_name in ("__exit__", "_let_go")
             is_ours = frame.f_globals["__name__"].startswith("mylock")
-            if is_ours and event in ("call", "c_return") and not is_too_soon and next(points) == number:
+            if is_ours and event in ("call", "c_return") and next(points) == number:
                 raise KeyboardInterrupt
 
         return profile
 
+    def block():
+        with lock:
+            pass
+
     lock = getattr(locks, kind)(name)
+    work = lock(int) if is_decorator else block
     for number in itertools.count():
         sys.setprofile(interrupt_at(number))
         try:
-            with lock:
-                pass
+            work()
         except KeyboardInterrupt:
             assert locks.lock(name, timeout=20)(int)() == 0
         else:

@@ -1,5 +1,6 @@
 """Refuses bad arguments before any round trip."""
 
+import inspect
 from datetime import timedelta
 
 from mylock._clock import NEVER
@@ -43,3 +44,12 @@ def count(value: object, what: str) -> int:
     if not 1 <= value < 2**32:
         raise ValueError(f"{what} must be from 1 to {2**32 - 1:,}, not {value}")
     return int(value)
+
+
+def decorated(function: object) -> None:
+    """A generator's body, also that of a context manager, would run after the release."""
+    if not callable(function):
+        raise TypeError(f"a lock decorates a function, not {type(function).__name__}")
+    for layer in (function, inspect.unwrap(function)):
+        if inspect.isgeneratorfunction(layer) or inspect.isasyncgenfunction(layer):
+            raise TypeError("a lock cannot decorate a generator; use `with` inside it")

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 import getpass
 import math
 import os
 import socket
 import weakref
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypedDict, TypeVar
 
 from mylock import _arguments, _errors, _threads
 from mylock._arguments import TEN_YEARS, Seconds
@@ -71,6 +70,7 @@ class Client:
             raise _errors.explain(failure) from failure
         finally:
             self._first.hosts.give_up()
+        self._has_pool = link.is_from_pool
         self._start(self._first)
         if ttl is not None and self._ttl > (max_ttl := link.login.rows[0]["max_ttl_ms"] / 1000):
             self.close()
@@ -139,6 +139,9 @@ class Client:
         with suppress(Unavailable) if kind else nullcontext():
             await self.close_async()
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a mylock client cannot be pickled; have each process connect, or inherit a global by fork")
+
     def _start_closing(self) -> Sender | None:
         self._is_closed = True
         sender = self._senders.get(_threads.process())
@@ -184,6 +187,8 @@ class Client:
         if self._is_closed:
             raise closed()
         if _threads.process() not in self._senders:
+            if self._has_pool:
+                raise Error("a forked child would share its parent's pooled connections; connect by URL or engine.url")
             child = Sender(replace(self._first.hosts), self._label(), self._ttl)
             child.engine.seen = dict(self._first.engine.seen)
             self._start(child)
@@ -192,15 +197,24 @@ class Client:
         return self._senders[_threads.process()]
 
     def _holders(self, name: str) -> list[Row]:
-        sender, rows = self._sender(), list[Row]()
-        call = Call("queue", name.encode().hex(), then=rows.extend)
+        with self._reading(name) as (ended, holders):
+            ended.wait(PATIENCE)
+        return holders
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[tuple[Signal, list[Row]]]:
+        """Asks who holds a name. The block waits for the signal, and after it the list has the answer."""
+        sender, holders = self._sender(), list[Row]()
+        call = Call(
+            "queue", name.encode().hex(), then=lambda rows: holders.extend(r for r in rows if r["state"] == "held")
+        )
         try:
             sender.post(sender.engine.side_calls.append, call)
-            if not call.ended.wait(PATIENCE) or call.failure:
-                raise _errors.explain(call.failure or sender.engine.last_failure)
+            yield call.ended, holders
         finally:
             sender.post(sender.engine.withdraw, call)
-        return [row for row in rows if row["state"] == "held"]
+        if not call.ended.is_set or call.failure:
+            raise _errors.explain(call.failure or sender.engine.last_failure)
 
 
 class RWLock:
@@ -230,8 +244,14 @@ class Election:
 
     def leader(self) -> str | None:
         """Returns the value of whoever led when the database was read. Whether you lead is for `held.check` to say."""
-        return next((row["value"] for row in self._client._holders(self._names[0]) if row["value"] is not None), None)
+        return _value_among(self._client._holders(self._names[0]))
 
     async def leader_async(self) -> str | None:
         """As `leader`."""
-        return await asyncio.to_thread(self.leader)
+        with self._client._reading(self._names[0]) as (ended, holders):
+            await ended.wait_async(PATIENCE)
+        return _value_among(holders)
+
+
+def _value_among(holders: list[Row]) -> str | None:
+    return next((row["value"] for row in holders if row["value"] is not None), None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from types import FrameType
 
 from mylock import _threads
 from mylock._held import Held
@@ -16,11 +15,11 @@ class Entry:
 
     home: Entries
     held: Held
-    # The frame of its `with` statement. In a generator, that may be left by another task or thread than entered it.
-    block: FrameType | None
     # All that share its `held` and have not been released, itself included. Only re-entry makes several.
     siblings: list[Entry] = field(default_factory=list)
     owner: object = field(default_factory=_threads.caller)
+    # A weak reference whose callback releases it, should its block end without doing so.
+    backstop: object = None
     _releases: list[object] = field(default_factory=list)
 
     def ask(self) -> Request:
@@ -53,6 +52,7 @@ class Entry:
         if not self.siblings and not self.held._is_inherited:
             request.is_released = True
             sender.post(sender.engine.cancel if is_unused else sender.engine.end, request)
+        self.backstop = None
         return request
 
 
@@ -61,18 +61,17 @@ class Entries:
 
     def __init__(self) -> None:
         self._all: dict[Entry, None] = {}
-        # By block and by owner. It only saves a search.
+        # By owner. It only saves a search.
         self._latest: dict[object, Entry] = {}
 
     def add(self, entry: Entry) -> None:
         self._all[entry] = None
-        self._latest[entry.owner] = self._latest[entry.block or entry.owner] = entry
+        self._latest[entry.owner] = entry
 
     def remove(self, entry: Entry) -> None:
         self._all.pop(entry, None)
-        for key in (entry.owner, entry.block):
-            if self._latest.get(key) is entry:
-                self._latest.pop(key, None)
+        if self._latest.get(entry.owner) is entry:
+            self._latest.pop(entry.owner, None)
 
     def own(self) -> Entry | None:
         """Returns the caller's latest."""
@@ -88,12 +87,13 @@ class Entries:
         ordered = own + [entry for entry in entries if entry.owner is not caller]
         return [entry for entry in ordered if entry.held._sender.process == process] or ordered
 
-    def choose(self, release: object, block: FrameType | None) -> Entry | None:
-        latest = self._latest.get(block or _threads.caller())
-        if latest and (block or not latest.held._is_inherited) and latest.falls_to(release):
+    def choose(self, release: object, of_block: Entry | None) -> Entry | None:
+        if of_block and of_block.falls_to(release):
+            return of_block
+        latest = self._latest.get(_threads.caller())
+        if latest and not latest.held._is_inherited and latest.falls_to(release):
             return latest
-        of_block = [entry for entry in list(self._all) if block and entry.block is block]
-        for entry in of_block[::-1] + self.candidates():
+        for entry in self.candidates():
             if entry.falls_to(release):
                 return entry
         return None

@@ -22,7 +22,13 @@ def transaction_of(connection: Any) -> Iterator[_sql.Connection]:
         connection.ensure_connection()
         raw = connection.connection
     elif hasattr(connection, "get_bind"):
-        raw = connection.connection().connection
+        session = connection() if callable(connection) else connection
+        if getattr(session, "binds", None) or getattr(session, "_Session__binds", None):
+            raise TypeError(
+                "a session with binds has a transaction for each engine; fence each that you write to, as"
+                ' session.connection(bind_arguments={"mapper": Model})'
+            )
+        raw = session.connection().connection
     elif hasattr(connection, "exec_driver_sql"):
         if not connection.in_transaction():
             connection.begin()

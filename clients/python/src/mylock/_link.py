@@ -32,6 +32,7 @@ class Link:
         """Logs in, and makes a first call. Unless it `is_own`, the session is left as it is, for a pool's sake."""
         self.host, self.database = host, database or ""
         self.last_used = now()
+        self.is_from_pool = False
         self.login, self.closed = Reply(), Signal()
         self._is_own, self._is_closing, self._has_failed = is_own, False, False
         self._calls = _threads.inbox()
@@ -62,7 +63,7 @@ class Link:
             call, reply = job
             try:
                 if connection is None:
-                    connection = self.host()
+                    connection = self._log_in()
                     self._prepare(connection)
                 if self._is_closing:
                     break
@@ -73,13 +74,22 @@ class Link:
             reply.set()
         with suppress(Exception):
             # An SQLAlchemy pool would otherwise hand out the same one, though its server may be read-only for good.
-            (connection.invalidate if self._has_failed and hasattr(connection, "invalidate") else connection.close)()  # type: ignore[union-attr]
+            (connection.invalidate if self._has_failed and self.is_from_pool else connection.close)()  # type: ignore[union-attr]
         self.closed.set()
+
+    def _log_in(self) -> _sql.Connection:
+        try:
+            return self.host()
+        except (ImportError, NameError, TypeError) as mistake:
+            if self._is_own:
+                raise
+            raise Error(f"the function that connects failed: {mistake!r}") from mistake
 
     def _prepare(self, connection: _sql.Connection) -> None:
         if not hasattr(connection, "cursor"):
             raise Error(f"the function must return a DB-API connection, not {type(connection).__name__}")
-        if hasattr(connection, "invalidate") and _threads.is_patched():
+        self.is_from_pool = hasattr(connection, "invalidate")
+        if self.is_from_pool and _threads.is_patched():
             raise Error("under gevent, a pool's connections cannot go to mylock's thread; pass a URL or engine.url")
         if self._is_own:
             _sql.run(connection, Call("session").sql())

@@ -1,15 +1,15 @@
 """The kinds of lock, each as a context manager, an async context manager and a decorator."""
 
 import asyncio
+import copy
 import functools
 import inspect
-import sys
 from collections.abc import Callable
-from types import FrameType
 from typing import Any, Protocol, TypeVar, cast
 
 from mylock import _arguments
 from mylock._arguments import Seconds
+from mylock._blocks import Block, per_block
 from mylock._clock import NEVER
 from mylock._engine import PATIENCE
 from mylock._entries import Entered, Entries, Entry, OwnedEntries
@@ -51,20 +51,22 @@ class Lock:
         self._entries = Entries()
 
     def __enter__(self) -> Held:
-        return self._take(self._wait_of_block(), sys._getframe(1))
+        return self._take(self._wait_of_block(), Block.starting(self))
 
     async def __aenter__(self) -> Held:
-        return await self._take_async(self._wait_of_block(), sys._getframe(1))
+        return await self._take_async(self._wait_of_block(), Block.starting(self))
 
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        request = self._let_go(is_quiet=kind is not None, is_block=details != ())
+    @per_block
+    def __exit__(self, kind: type[BaseException] | None, *_: object, block: Block | None = None) -> None:
+        request = self._let_go(block, is_quiet=kind is not None)
         if request and request.is_released:
             request.left.wait(PATIENCE)
         if request and request.lost and not kind:
             raise request.loss(request.lost)
 
-    async def __aexit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        request = self._let_go(is_quiet=kind is not None, is_block=details != ())
+    @per_block
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object, block: Block | None = None) -> None:
+        request = self._let_go(block, is_quiet=kind is not None)
         # A coroutine that is being closed cannot wait.
         if request and request.is_released and kind is not GeneratorExit:
             await request.left.wait_async(PATIENCE)
@@ -73,35 +75,35 @@ class Lock:
 
     def __call__(self, function: Function) -> Function:
         """Makes a function or a coroutine function run under the lock. With `on_busy="skip"` it may return None."""
-        if not callable(function) or inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("a lock decorates a function that is no generator; inside a generator, use `with`")
+        _arguments.decorated(function)
+        lock = copy.copy(self)
+        lock._skips = False
 
         @functools.wraps(function)
         def run(*arguments: Any, **keywords: Any) -> Any:
-            if not self._acquire(self._timeout, may_refuse=self._skips):
-                return None
+            held = None
             try:
-                result = function(*arguments, **keywords)
-                if inspect.iscoroutine(result):
-                    result.close()
-                    raise TypeError("the coroutine would run after the release; put the lock right above `async def`")
-            except BaseException as failure:
-                self.__exit__(type(failure))
-                raise
-            self.__exit__(None)
+                with lock as held:
+                    result = function(*arguments, **keywords)
+            except Busy:
+                if held or not self._skips:
+                    raise
+                return None
+            if inspect.iscoroutine(result):
+                result.close()
+                raise TypeError("the coroutine would run after the release; put the lock right above `async def`")
             return result
 
         @functools.wraps(function)
         async def run_async(*arguments: Any, **keywords: Any) -> Any:
-            if not await self._acquire_async(self._timeout, may_refuse=self._skips):
-                return None
+            held = None
             try:
-                result = await function(*arguments, **keywords)
-            except BaseException as failure:
-                await self.__aexit__(type(failure))
-                raise
-            await self.__aexit__(None)
-            return result
+                async with lock as held:
+                    return await function(*arguments, **keywords)
+            except Busy:
+                if held or not self._skips:
+                    raise
+                return None
 
         return cast(Function, run_async if inspect.iscoroutinefunction(function) else run)
 
@@ -110,11 +112,25 @@ class Lock:
 
         Without those it waits as `with` does, and so raises `Busy` if the lock was made with a timeout.
         """
-        return self._acquire(*self._wait_of_call(blocking, timeout))
+        wait, is_try = self._wait_of_call(blocking, timeout)
+        try:
+            self._take(wait)
+        except Busy:
+            if is_try:
+                return False
+            raise
+        return True
 
     async def acquire_async(self, blocking: bool = True, timeout: Seconds | None = -1) -> bool:
         """As `acquire`. It is safe to cancel."""
-        return await self._acquire_async(*self._wait_of_call(blocking, timeout))
+        wait, is_try = self._wait_of_call(blocking, timeout)
+        try:
+            await self._take_async(wait)
+        except Busy:
+            if is_try:
+                return False
+            raise
+        return True
 
     def release(self) -> None:
         """Releases the caller's latest acquisition, or else the oldest. It raises `Lost` if that had been lost."""
@@ -151,28 +167,12 @@ class Lock:
             raise ValueError("a call with blocking=False cannot have a timeout")
         return _arguments.seconds(timeout, "timeout"), True
 
-    def _acquire(self, wait: float, may_refuse: bool) -> bool:
-        try:
-            self._take(wait)
-        except Busy:
-            if may_refuse:
-                return False
-            raise
-        return True
-
-    async def _acquire_async(self, wait: float, may_refuse: bool) -> bool:
-        try:
-            await self._take_async(wait)
-        except Busy:
-            if may_refuse:
-                return False
-            raise
-        return True
-
-    def _take(self, wait: float, block: FrameType | None = None) -> Held:
-        entry = self._new_entry(wait, block, None)
+    def _take(self, wait: float, block: Block | None = None) -> Held:
+        entry = self._new_entry(wait, None)
         try:
             entry.ask().answered.wait()
+            if block:
+                block.own(entry)
             return entry.accept()
         except BaseException as failure:
             if entry.drop(is_unused=True).is_released and not isinstance(failure, Unavailable):
@@ -180,33 +180,50 @@ class Lock:
                 entry.held._request.left.wait(1)
             raise
 
-    async def _take_async(self, wait: float, block: FrameType | None = None) -> Held:
-        entry = self._new_entry(wait, block, asyncio.get_running_loop())
+    async def _take_async(self, wait: float, block: Block | None = None) -> Held:
+        entry = self._new_entry(wait, asyncio.get_running_loop())
         try:
             await entry.ask().answered.wait_async()
+            if block:
+                block.own(entry)
             return entry.accept()
         except BaseException as failure:
             if entry.drop(is_unused=True).is_released and isinstance(failure, Busy):
                 await entry.held._request.left.wait_async(1)
             raise
 
-    def _new_entry(self, wait: float, block: FrameType | None, loop: asyncio.AbstractEventLoop | None) -> Entry:
+    def _new_entry(self, wait: float, loop: asyncio.AbstractEventLoop | None) -> Entry:
         sender = self._client._sender()
-        return Entry(self._entries, Held(sender, Request(next(sender.ids), self._spec, wait), loop), block)
+        return Entry(self._entries, Held(sender, Request(next(sender.ids), self._spec, wait), loop))
 
-    def _let_go(self, is_quiet: bool = False, is_block: bool = False) -> Request | None:
-        this_call, entry = object(), None
+    def _let_go(self, block: Block | None = None, is_quiet: bool = False) -> Request | None:
+        release, of_block, entry = block or object(), block.entry if block else None, None
         try:
-            entry = self._entries.choose(this_call, sys._getframe(2) if is_block else None)
+            entry = self._entries.choose(release, of_block)
             request = entry.drop() if entry else None
         except BaseException:
             # An interrupt must not keep the lock.
-            if entry := entry or self._entries.choose(this_call, sys._getframe(2) if is_block else None):
+            if entry := entry or self._entries.choose(release, of_block):
                 entry.drop()
             raise
         if not request and not is_quiet:
             raise self._UNHELD(f"cannot release {self._spec}, which was not acquired")
         return request
+
+    # For threading.Condition, which must get the lock back whatever its timeout.
+
+    def _is_owned(self) -> bool:
+        return bool(self._entries.candidates())
+
+    def _release_save(self) -> int:
+        depth = len(self._entries.candidates()[0].siblings)
+        for _ in range(depth):
+            self.release()
+        return depth
+
+    def _acquire_restore(self, depth: int) -> None:
+        for _ in range(depth):
+            self._take(NEVER)
 
 
 class Semaphore(Lock):
@@ -239,27 +256,12 @@ class RLock(Lock):
         super().__init__(client, spec, timeout, skips)
         self._entries = OwnedEntries(client._entered, spec.names[0])
 
-    def _new_entry(self, wait: float, block: FrameType | None, loop: asyncio.AbstractEventLoop | None) -> Entry:
+    def _new_entry(self, wait: float, loop: asyncio.AbstractEventLoop | None) -> Entry:
         firsts = {it if it and not it.held._is_inherited else None for it in map(self._entries.first, self._spec.names)}
         if firsts == {None}:
-            return super()._new_entry(wait, block, loop)
+            return super()._new_entry(wait, loop)
         first = firsts.pop()
         if first and not firsts and (self._spec.limit == SHARED or first.held._request.spec.limit != SHARED):
-            return Entry(self._entries, first.held, block, first.siblings)
+            return Entry(self._entries, first.held, first.siblings)
         problem = f"{self._spec} would wait for its caller, who reads it or has only some of its names"
         raise Busy(problem) if wait == 0 else RuntimeError(problem)
-
-    # threading.Condition needs these three of a re-entrant lock.
-
-    def _is_owned(self) -> bool:
-        return bool(self._entries.candidates())
-
-    def _release_save(self) -> int:
-        depth = len(self._entries.candidates())
-        for _ in range(depth):
-            self.release()
-        return depth
-
-    def _acquire_restore(self, depth: int) -> None:
-        for _ in range(depth):
-            self._take(NEVER)

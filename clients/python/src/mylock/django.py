@@ -3,27 +3,33 @@
 The optional setting `MYLOCK` is a dict with `TTL`, `HOLDER` and `DATABASE`, as in `mylock.connect`.
 """
 
+import inspect
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from django.conf import settings
+from django.core import mail
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 
 import mylock
+from mylock import _arguments, _threads
 from mylock._arguments import Seconds
 from mylock._client import Client
 from mylock._engine import PATIENCE
 from mylock._entries import Entry
 from mylock._held import Held
 from mylock._hosts import Hosts
-from mylock._locks import RLock
+from mylock._locks import Function, RLock
 
 __all__ = ["atomic", "client", "install"]
 
 _clients: dict[object, Client] = {}
+# By process, since a fork may copy one that is taken.
+_connecting: dict[object, threading.Lock] = {}
 
 
 def client(using: str = DEFAULT_DB_ALIAS) -> Client:
@@ -31,23 +37,29 @@ def client(using: str = DEFAULT_DB_ALIAS) -> Client:
     options = _options(using)
     # A test run changes the database's name.
     key = (using, *options.items(), *map(connections[using].settings_dict.get, ("NAME", "HOST", "PORT")))
-    if key not in _clients:
 
-        def hosts(timeout: int) -> Hosts:
-            return Hosts([partial(_connect, using, timeout)], options.get("DATABASE"), True, max_connections=2)
+    def hosts(timeout: int) -> Hosts:
+        return Hosts([partial(_connect, using, timeout)], options.get("DATABASE"), True, max_connections=2)
 
-        _clients.setdefault(key, Client(hosts, options.get("TTL"), options.get("HOLDER")))
+    with _connecting.setdefault(_threads.process(), threading.Lock()):
+        if key not in _clients:
+            if _is_test_database(using):
+                install(using=using)
+            _clients[key] = Client(hosts, options.get("TTL"), options.get("HOLDER"))
     return _clients[key]
 
 
-def install(apps: object = None, schema_editor: Any = None) -> None:
+def install(apps: object = None, schema_editor: Any = None, *, using: str = DEFAULT_DB_ALIAS) -> None:
     """Installs or upgrades the schema. In a migration, it is `migrations.RunPython(mylock.django.install)`."""
-    using = schema_editor.connection.alias if schema_editor else DEFAULT_DB_ALIAS
+    if schema_editor:
+        using = schema_editor.connection.alias
+        # Parallel tests copy their database by a dump. On MariaDB that hangs, and on MySQL it starts the pause.
+        if connections[using].vendor != "mysql" or _is_test_database(using):
+            return
     mylock.install(partial(_connect, using, 120), database=_options(using).get("DATABASE"))
 
 
-@contextmanager
-def atomic(*names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_ALIAS) -> Iterator[Held]:
+class atomic:
     """Locks, begins, fences, commits and releases. It is a context manager and a decorator.
 
         with mylock.django.atomic("order/7", timeout=3):
@@ -56,26 +68,62 @@ def atomic(*names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_
     Inside a running transaction, it fences that, and keeps the lock until that ends. A name that the thread already
     has is entered again. It raises `Busy` once `timeout` is over, and `Lost` only before anything is written.
     """
-    connection = connections[using]
-    lock = client(using)._make(RLock, names, {"timeout": timeout})
+
+    def __init__(self, *names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_ALIAS) -> None:
+        self._new_block = partial(_atomic, _arguments.names(names), timeout, using)
+        self._blocks = threading.local()
+
+    def __enter__(self) -> Held:
+        block = self._new_block()
+        held = block.__enter__()
+        vars(self._blocks).setdefault("open", []).append(block)
+        return held
+
+    def __exit__(self, *details: object) -> None:
+        self._blocks.open.pop().__exit__(*details)
+
+    def __call__(self, function: Function) -> Function:
+        _arguments.decorated(function)
+        if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(inspect.unwrap(function)):
+            raise TypeError("Django has no async transactions; decorate a plain function, and use sync_to_async")
+        return self._new_block()(function)
+
+
+@contextmanager
+def _atomic(names: tuple[str, ...], timeout: Seconds | None, using: str) -> Iterator[Held]:
+    connection, locks = connections[using], client(using)
     # A TestCase's transaction never commits, and a fence would keep the name from its class's next test.
     is_in_test = any(getattr(block, "_from_testcase", False) for block in connection.atomic_blocks)
     is_nested = not is_in_test and not connection.get_autocommit()
-    held = lock.__enter__()
-    release = partial(_release, lock._entries.candidates()[0])
+    entries: list[Entry] = []
+    is_outer_fenced = False
     try:
+        for part in _by_holder(locks, names):
+            lock = locks._make(RLock, part, {"timeout": timeout})
+            lock.acquire()
+            entries.append(lock._entries.candidates()[0])
         # Before the savepoint, since going back to that would end the fence.
-        if is_nested:
-            held.fence(connection)
+        for entry in entries if is_nested else ():
+            entry.held.fence(connection)
+        is_outer_fenced = is_nested
         with transaction.atomic(using):
-            if not is_nested and not is_in_test:
-                held.fence(connection)
-            yield held
+            for entry in () if is_nested or is_in_test else entries:
+                entry.held.fence(connection)
+            yield entries[0].held
     finally:
-        if is_nested:
-            _after_transaction(connection).append(release)
-        else:
-            release()
+        for entry in entries:
+            if is_outer_fenced and not connection.closed_in_transaction:
+                _after_transaction(connection).append(entry)
+            else:
+                _release(entry)
+
+
+def _by_holder(locks: Client, names: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Splits names into those of each lock that the thread has, and those that it has yet to take."""
+    parts: dict[Entry | None, list[str]] = {}
+    for name in names:
+        parts.setdefault(locks._entered.get((_threads.caller(), name)), []).append(name)
+    return [tuple(part) for part in parts.values()]
 
 
 def _release(entry: Entry) -> None:
@@ -84,22 +132,29 @@ def _release(entry: Entry) -> None:
         request.left.wait(PATIENCE)
 
 
-def _after_transaction(connection: Any) -> list[Callable[[], None]]:
-    """Returns what is to run when the transaction ends. Django has a hook for a commit, but none for a rollback."""
-    if not hasattr(connection, "_mylock_releases"):
-        connection._mylock_releases = []
-        for name in ("commit", "rollback", "close"):
-            setattr(connection, name, partial(_end_transaction, connection, getattr(connection, name)))
-    releases: list[Callable[[], None]] = connection._mylock_releases
-    return releases
+def _after_transaction(connection: Any) -> list[Entry]:
+    """Returns what is released when the transaction ends. Django has a hook for a commit, but none for a rollback."""
+
+    def call_and_release(name: str, method: Callable[..., None], *arguments: object, **keywords: object) -> None:
+        try:
+            method(*arguments, **keywords)
+        finally:
+            has_ended = connection.autocommit if name == "set_autocommit" else not connection.in_atomic_block
+            while connection._mylock_entries and (has_ended or connection.closed_in_transaction):
+                _release(connection._mylock_entries.pop())
+
+    if not hasattr(connection, "_mylock_entries"):
+        connection._mylock_entries = []
+        for name in ("commit", "rollback", "close", "set_autocommit"):
+            setattr(connection, name, partial(call_and_release, name, getattr(connection, name)))
+    entries: list[Entry] = connection._mylock_entries
+    return entries
 
 
-def _end_transaction(connection: Any, end: Callable[[], None]) -> None:
-    try:
-        end()
-    finally:
-        while connection._mylock_releases and (not connection.in_atomic_block or connection.closed_in_transaction):
-            connection._mylock_releases.pop()()
+def _is_test_database(using: str) -> bool:
+    """Django's test environment has an outbox."""
+    database = connections[using].settings_dict
+    return hasattr(mail, "outbox") and database["NAME"].startswith(database["TEST"]["NAME"] or "test_")
 
 
 def _options(using: str) -> dict[str, Any]:
@@ -108,7 +163,8 @@ def _options(using: str) -> dict[str, Any]:
     options: dict[str, Any] = getattr(settings, "MYLOCK", {})
     if not isinstance(options, dict) or options.keys() - {"TTL", "HOLDER", "DATABASE"}:
         raise ImproperlyConfigured("the setting MYLOCK must be a dict with no keys but TTL, HOLDER and DATABASE")
-    return options
+    # Tests must not share their locks with the real deployment.
+    return options | {"DATABASE": None} if _is_test_database(using) else options
 
 
 def _connect(using: str, timeout: int) -> Any:

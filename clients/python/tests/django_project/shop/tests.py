@@ -105,12 +105,36 @@ class InRealTransactions(TransactionTestCase):
         self.assertEqual(Charge.objects.count(), 0)
         self.assertFalse(is_taken("a"))
 
-    def test_some_of_the_names_are_entered_again_and_an_overlap_is_refused(self):
-        with atomic("a", "b") as outer:
-            with atomic("b") as inner:
-                self.assertIs(inner, outer)
-            with self.assertRaisesRegex(RuntimeError, "some of its names"), atomic("b", "c"):
-                self.fail("entered")
+    def test_names_may_overlap_in_one_transaction(self):
+        with transaction.atomic():
+            for names in ("ab", "b", "bc", "ca"):
+                with atomic(*names, timeout=0):
+                    self.order.charge()
+            self.assertTrue(all(map(is_taken, "abc")))
+        self.assertFalse(any(map(is_taken, "abc")))
+
+    def test_other_ends_of_the_outer_transaction_release_too(self):
+        with transaction.atomic(), atomic("a"):
+            connection.close()
+        with self.assertRaises(mylock.Error), transaction.atomic():
+            connection.close()
+            atomic("b").__enter__()
+        transaction.set_autocommit(False)
+        with atomic("c"):
+            pass
+        transaction.set_autocommit(True)
+        self.assertFalse(any(map(is_taken, "abc")))
+
+    def test_work_that_would_run_after_the_release_is_not_decorated(self):
+        async def coroutine():
+            pass
+
+        def generator():
+            yield
+
+        for function in (coroutine, generator):
+            self.assertRaises(TypeError, atomic("a"), function)
+        self.assertRaises(TypeError, atomic, generator)
 
     def test_a_fence_needs_a_transaction(self):
         with mylock.django.client().lock("a") as held:
