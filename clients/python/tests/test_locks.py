@@ -89,6 +89,37 @@ def test_a_condition_gets_its_lock_back_whatever_the_timeout(locks, others, data
     assert database.claims(name) == []
 
 
+def test_g1_a_condition_whose_lock_is_lost_spares_the_next_holder(locks, database, name):
+    lock = locks.lock(name)
+    condition = threading.Condition(lock)
+    with ThreadPoolExecutor(1) as thread:
+        with pytest.raises(mylock.Lost), condition as first:
+            database.break_lock(name)
+            until(lambda: not first.is_held)
+            second = thread.submit(lock.__enter__).result()
+            condition.wait(0)
+        second.check()
+
+
+def test_g1_a_generator_that_is_collected_keeps_its_lock_to_the_end_of_its_block(locks, name):
+    lock, seen = locks.lock(name), []
+
+    def rows(cycle):
+        with lock as held:
+            try:
+                yield
+            finally:
+                seen.append(held.is_held)
+
+    cycle = []
+    cycle.append(rows(cycle))
+    next(cycle[0])
+    del cycle
+    gc.collect()
+    assert seen == [True]
+    assert not lock.locked()
+
+
 def test_g1_each_block_releases_its_own_permit_and_nothing_else_does(locks, name):
     semaphore = locks.semaphore(name, 3)
 

@@ -9,30 +9,35 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from dis import opname
 from functools import partial
 from typing import Any, TypeVar, cast
 
 from mylock._entries import Entry
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+_STARTS_OF_A_BLOCK = ("SETUP_WITH", "BEFORE_WITH", "BEFORE_ASYNC_WITH", "LOAD_SPECIAL")
 _starting = threading.local()
 
 
 class Block:
     def __init__(self, lock: object, leave: Callable[..., object]) -> None:
         self.entry: Entry | None = None
-        self._lock, self._frame, self._leave = id(lock), id(sys._getframe(2)), weakref.ref(leave)
+        # Only the block refers to this. So its callback is not called by the collector of cycles, which would do that
+        # before it closes a generator, and so before the block's own `finally`.
+        self.backstop: object = None
+        self._lock, self._leave = id(lock), weakref.ref(leave)
 
     @staticmethod
     def starting(lock: object) -> "Block | None":
         """Returns the block that is calling `__enter__`, unless that was called by hand."""
         block: Block | None = vars(_starting).pop("block", None)
-        return block if block and (block._lock, block._frame) == (id(lock), id(sys._getframe(2))) else None
+        return block if block and block._lock == id(lock) else None
 
     def own(self, entry: Entry) -> None:
         if leave := self._leave():
-            self.entry = entry
-            entry.backstop = weakref.ref(leave, lambda _: entry.falls_to(self) and entry.drop())
+            self.entry, entry.has_block = entry, True
+            self.backstop = weakref.ref(leave, lambda _: entry.falls_to(self) and entry.drop())
 
 
 class _Exit:
@@ -42,8 +47,9 @@ class _Exit:
     def __get__(self, lock: object, kind: type | None = None) -> Callable[..., object]:
         if lock is None:
             return self._method
-        leave = partial(self._method, lock)
-        leave.keywords["block"] = _starting.block = Block(lock, leave)
+        leave, caller = partial(self._method, lock), sys._getframe(1)
+        if opname[caller.f_code.co_code[caller.f_lasti]] in _STARTS_OF_A_BLOCK:
+            leave.keywords["block"] = _starting.block = Block(lock, leave)
         return leave
 
 

@@ -18,8 +18,8 @@ class Entry:
     # All that share its `held` and have not been released, itself included. Only re-entry makes several.
     siblings: list[Entry] = field(default_factory=list)
     owner: object = field(default_factory=_threads.caller)
-    # A weak reference whose callback releases it, should its block end without doing so.
-    backstop: object = None
+    # Whether a `with` statement is to release it.
+    has_block: bool = False
     _releases: list[object] = field(default_factory=list)
 
     def ask(self) -> Request:
@@ -52,7 +52,6 @@ class Entry:
         if not self.siblings and not self.held._is_inherited:
             request.is_released = True
             sender.post(sender.engine.cancel if is_unused else sender.engine.end, request)
-        self.backstop = None
         return request
 
 
@@ -63,6 +62,9 @@ class Entries:
         self._all: dict[Entry, None] = {}
         # By owner. It only saves a search.
         self._latest: dict[object, Entry] = {}
+
+    def all(self) -> list[Entry]:
+        return list(self._all)
 
     def add(self, entry: Entry) -> None:
         self._all[entry] = None
@@ -82,9 +84,9 @@ class Entries:
 
     def candidates(self) -> list[Entry]:
         """Returns them in the order in which the caller would release them. A parent process's are the last resort."""
-        entries, caller, process = list(self._all), _threads.caller(), _threads.process()
+        entries, caller, process = self.all(), _threads.caller(), _threads.process()
         own = [entry for entry in reversed(entries) if entry.owner is caller]
-        ordered = own + [entry for entry in entries if entry.owner is not caller]
+        ordered = own + sorted([entry for entry in entries if entry.owner is not caller], key=lambda it: it.has_block)
         return [entry for entry in ordered if entry.held._sender.process == process] or ordered
 
     def choose(self, release: object, of_block: Entry | None) -> Entry | None:

@@ -1,6 +1,7 @@
 """A granted lock."""
 
 import asyncio
+import copy
 import inspect
 import logging
 from collections.abc import Callable
@@ -24,11 +25,12 @@ class Held:
 
     def __init__(self, sender: Sender, request: Request, loop: asyncio.AbstractEventLoop | None) -> None:
         self._sender, self._request, self._loop = sender, request, loop
+        self._first_part = 0
 
     @property
     def token(self) -> int:
         """The fencing token, which is larger for each exclusive grant of a name. Of several names, the first's."""
-        return self._request.claims[0].token
+        return self._request.claims[self._first_part].token
 
     @property
     def tokens(self) -> dict[str, int]:
@@ -125,6 +127,12 @@ class Held:
     @property
     def _is_inherited(self) -> bool:
         return self._sender.process != _threads.process()
+
+    def _starting_with(self, name: str) -> "Held":
+        """Returns the same lock, but with that name's as its `token`."""
+        view = copy.copy(self)
+        view._first_part = self._request.spec.names.index(name)
+        return view
 
     def _loss(self) -> Lost:
         return self._request.loss(self._request.lost or "released")

@@ -31,6 +31,10 @@ class Source(Protocol):
     def _holders(self, name: str) -> list[Row]: ...
 
 
+class _NotAcquired(RuntimeError, AttributeError):
+    """Tools that list an object's attributes pass over an AttributeError."""
+
+
 class Lock:
     """Says which lock to take, and takes it. Threads and tasks can share one.
 
@@ -150,7 +154,7 @@ class Lock:
         """What the calling thread or task holds, as after `acquire` or in a decorated function."""
         if entry := self._entries.own():
             return entry.held
-        raise RuntimeError(f"this thread or task has not acquired {self._spec}")
+        raise _NotAcquired(f"this thread or task has not acquired {self._spec}")
 
     def __repr__(self) -> str:
         return f"<mylock.{type(self).__name__}: {self._spec}>"
@@ -206,6 +210,8 @@ class Lock:
             if entry := entry or self._entries.choose(release, of_block):
                 entry.drop()
             raise
+        if block:
+            block.backstop = None
         if not request and not is_quiet:
             raise self._UNHELD(f"cannot release {self._spec}, which was not acquired")
         return request
@@ -215,15 +221,23 @@ class Lock:
     def _is_owned(self) -> bool:
         return bool(self._entries.candidates())
 
-    def _release_save(self) -> int:
-        depth = len(self._entries.candidates()[0].siblings)
-        for _ in range(depth):
-            self.release()
-        return depth
+    def _release_save(self) -> list[Entry]:
+        entries = list(self._entries.candidates()[0].siblings)
+        self._repeat(self.release, entries)
+        return entries
 
-    def _acquire_restore(self, depth: int) -> None:
-        for _ in range(depth):
-            self._take(NEVER)
+    def _acquire_restore(self, entries: list[Entry]) -> None:
+        self._repeat(lambda: self._take(NEVER), entries)
+
+    def _repeat(self, step: Callable[[], object], entries: list[Entry]) -> None:
+        try:
+            for _ in entries:
+                step()
+        except BaseException:
+            if not self._entries.own():
+                # For the caller's block to release, which would otherwise take another thread's.
+                self._entries.add(Entry(self._entries, entries[0].held))
+            raise
 
 
 class Semaphore(Lock):

@@ -5,10 +5,10 @@ The optional setting `MYLOCK` is a dict with `TTL`, `HOLDER` and `DATABASE`, as 
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial, wraps
+from typing import Any, cast
 
 from django.conf import settings
 from django.core import mail
@@ -70,52 +70,81 @@ class atomic:
     """
 
     def __init__(self, *names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_ALIAS) -> None:
-        self._new_block = partial(_atomic, _arguments.names(names), timeout, using)
+        self._new_steps = partial(_steps, _arguments.names(names), timeout, using)
         self._blocks = threading.local()
 
     def __enter__(self) -> Held:
-        block = self._new_block()
-        held = block.__enter__()
-        vars(self._blocks).setdefault("open", []).append(block)
+        steps = self._new_steps()
+        held = next(steps)
+        vars(self._blocks).setdefault("open", []).append(steps)
         return held
 
-    def __exit__(self, *details: object) -> None:
-        self._blocks.open.pop().__exit__(*details)
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with closing(self._blocks.open.pop()) as steps:
+            if not kind:
+                next(steps, None)
 
     def __call__(self, function: Function) -> Function:
         _arguments.decorated(function)
         if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(inspect.unwrap(function)):
             raise TypeError("Django has no async transactions; decorate a plain function, and use sync_to_async")
-        return self._new_block()(function)
+
+        @wraps(function)
+        def run(*arguments: Any, **keywords: Any) -> Any:
+            with closing(self._new_steps()) as steps:
+                next(steps)
+                result = function(*arguments, **keywords)
+                next(steps, None)
+            return result
+
+        return cast(Function, run)
 
 
-@contextmanager
-def _atomic(names: tuple[str, ...], timeout: Seconds | None, using: str) -> Iterator[Held]:
+def _steps(names: tuple[str, ...], timeout: Seconds | None, using: str) -> Generator[Held, None, None]:
+    """Resuming it commits. Closing or dropping it rolls back, and leaves the block's exception untouched."""
     connection, locks = connections[using], client(using)
     # A TestCase's transaction never commits, and a fence would keep the name from its class's next test.
     is_in_test = any(getattr(block, "_from_testcase", False) for block in connection.atomic_blocks)
     is_nested = not is_in_test and not connection.get_autocommit()
-    entries: list[Entry] = []
+    parts = [locks._make(RLock, part, {"timeout": timeout}) for part in _by_holder(locks, names)]
     is_outer_fenced = False
+
+    def entries() -> list[Entry]:
+        return [entry for part in parts for entry in part._entries.all()]
+
+    def finish() -> None:
+        if is_outer_fenced and not connection.closed_in_transaction:
+            _after_transaction(connection).extend(entries())
+        else:
+            _release(entries())
+
     try:
-        for part in _by_holder(locks, names):
-            lock = locks._make(RLock, part, {"timeout": timeout})
-            lock.acquire()
-            entries.append(lock._entries.candidates()[0])
-        # Before the savepoint, since going back to that would end the fence.
-        for entry in entries if is_nested else ():
-            entry.held.fence(connection)
+        for part in parts:
+            part.acquire()
+        for entry in entries():
+            # No release of an rlock of that name may take it.
+            entry.falls_to(parts)
+            # Before the savepoint, since going back to that would end the fence.
+            if is_nested:
+                entry.held.fence(connection)
         is_outer_fenced = is_nested
         with transaction.atomic(using):
-            for entry in () if is_nested or is_in_test else entries:
-                entry.held.fence(connection)
-            yield entries[0].held
+            savepoint = None
+            if not is_nested and not is_in_test:
+                for entry in entries():
+                    entry.held.fence(connection)
+                savepoint = connection.savepoint()
+            yield entries()[0].held._starting_with(names[0])
+            if savepoint and not connection.needs_rollback:
+                # This fails if a deadlock that the block caught has ended the fenced transaction.
+                connection.savepoint_commit(savepoint)
     finally:
-        for entry in entries:
-            if is_outer_fenced and not connection.closed_in_transaction:
-                _after_transaction(connection).append(entry)
-            else:
-                _release(entry)
+        try:
+            finish()
+        except BaseException:
+            # An interrupt must not keep the lock.
+            finish()
+            raise
 
 
 def _by_holder(locks: Client, names: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -126,10 +155,13 @@ def _by_holder(locks: Client, names: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [tuple(part) for part in parts.values()]
 
 
-def _release(entry: Entry) -> None:
+def _release(entries: list[Entry]) -> None:
     """A loss is no error by now: whatever was committed passed the fence."""
-    if (request := entry.drop()).is_released:
-        request.left.wait(PATIENCE)
+    requests = [entry.drop() for entry in entries]
+    entries.clear()
+    for request in requests:
+        if request.is_released:
+            request.left.wait(PATIENCE)
 
 
 def _after_transaction(connection: Any) -> list[Entry]:
@@ -140,8 +172,8 @@ def _after_transaction(connection: Any) -> list[Entry]:
             method(*arguments, **keywords)
         finally:
             has_ended = connection.autocommit if name == "set_autocommit" else not connection.in_atomic_block
-            while connection._mylock_entries and (has_ended or connection.closed_in_transaction):
-                _release(connection._mylock_entries.pop())
+            if has_ended or connection.closed_in_transaction:
+                _release(connection._mylock_entries)
 
     if not hasattr(connection, "_mylock_entries"):
         connection._mylock_entries = []

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from unittest.mock import patch
 
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
 from django.test import Client, TestCase, TransactionTestCase
 
 import mylock.django
@@ -112,6 +112,22 @@ class InRealTransactions(TransactionTestCase):
                     self.order.charge()
             self.assertTrue(all(map(is_taken, "abc")))
         self.assertFalse(any(map(is_taken, "abc")))
+
+    def test_a_name_that_is_entered_again_has_its_own_token(self):
+        rlock = mylock.django.client().rlock("b")
+        with transaction.atomic(), atomic("a", "b") as both:
+            rlock.acquire()
+            with atomic("b") as one:
+                self.assertEqual(one.token, both.tokens["b"])
+            rlock.release()
+        self.assertFalse(is_taken("b"))
+
+    def test_g4_nothing_commits_once_the_fenced_transaction_has_ended(self):
+        with self.assertRaises(OperationalError), atomic("a"), connection.cursor() as cursor:
+            # As a deadlock does.
+            cursor.execute("ROLLBACK")
+            self.order.charge()
+        self.assertEqual(Charge.objects.count(), 0)
 
     def test_other_ends_of_the_outer_transaction_release_too(self):
         with transaction.atomic(), atomic("a"):
