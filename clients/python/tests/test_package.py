@@ -1,7 +1,6 @@
 """The package as users get it: installed outside the checkout, it runs the first example of the docs."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import venv
 import zipfile
 
 import pytest
-from support import ROOT, STORES, Database
+from support import ROOT, STORES, Database, doc_blocks
 
 
 def output(*command, **options):
@@ -28,7 +27,7 @@ def assert_runs_the_first_example(requirement, folder):
     python = folder / "venv/bin/python"
     output(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", requirement, env=environment)
 
-    example = re.search("(?s)```python\n(.+?)```", (ROOT / "docs/python.md").read_text())[1]
+    example = doc_blocks()[0]
     with Database(STORES[0]) as database:
         assert "token" in output(python, "-c", example, cwd=folder, env={**environment, "MYLOCK_URL": database.url})
 

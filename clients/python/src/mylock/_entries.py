@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from mylock import _threads
+from mylock._engine import PATIENCE
 from mylock._held import Held
 from mylock._request import Request
 
@@ -53,6 +54,13 @@ class Entry:
             request.is_released = True
             sender.post(sender.engine.cancel if is_unused else sender.engine.end, request)
         return request
+
+
+def wait_for_releases(requests: list[Request]) -> None:
+    """Waits for the server to record those that their entry's `drop` has released."""
+    for request in requests:
+        if request.is_released:
+            request.left.wait(PATIENCE)
 
 
 class Entries:
@@ -112,8 +120,8 @@ class OwnedEntries(Entries):
         super().__init__()
         self._entered, self._name = entered, name
 
-    def first(self, name: str) -> Entry | None:
-        return self._entered.get((_threads.caller(), name))
+    def first(self) -> Entry | None:
+        return self._entered.get((_threads.caller(), self._name))
 
     def add(self, entry: Entry) -> None:
         super().add(entry)
@@ -127,5 +135,5 @@ class OwnedEntries(Entries):
         super().remove(entry)
 
     def candidates(self) -> list[Entry]:
-        first = self.first(self._name)
+        first = self.first()
         return first.siblings[::-1] if first else []

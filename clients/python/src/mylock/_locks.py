@@ -12,7 +12,7 @@ from mylock._arguments import Seconds
 from mylock._blocks import Block, per_block
 from mylock._clock import NEVER
 from mylock._engine import PATIENCE
-from mylock._entries import Entered, Entries, Entry, OwnedEntries
+from mylock._entries import Entered, Entries, Entry, OwnedEntries, wait_for_releases
 from mylock._errors import Busy, Unavailable
 from mylock._held import Held
 from mylock._request import SHARED, Request, Spec
@@ -63,8 +63,7 @@ class Lock:
     @per_block
     def __exit__(self, kind: type[BaseException] | None, *_: object, block: Block | None = None) -> None:
         request = self._let_go(block, is_quiet=kind is not None)
-        if request and request.is_released:
-            request.left.wait(PATIENCE)
+        wait_for_releases([request] if request else [])
         if request and request.lost and not kind:
             raise request.loss(request.lost)
 
@@ -250,9 +249,7 @@ class Semaphore(Lock):
         if _arguments.count(n, "n") > len(self._entries.candidates()):
             raise ValueError(f"cannot release more permits of {self._spec} than were acquired")
         requests = [request for _ in range(n) if (request := self._let_go())]
-        for request in requests:
-            if request.is_released:
-                request.left.wait(PATIENCE)
+        wait_for_releases(requests)
         for request in requests:
             if request.lost:
                 raise request.loss(request.lost)
@@ -271,11 +268,11 @@ class RLock(Lock):
         self._entries = OwnedEntries(client._entered, spec.names[0])
 
     def _new_entry(self, wait: float, loop: asyncio.AbstractEventLoop | None) -> Entry:
-        firsts = {it if it and not it.held._is_inherited else None for it in map(self._entries.first, self._spec.names)}
-        if firsts == {None}:
+        # Several names come only from Django's `atomic`, which sees to it that the caller has all or none.
+        first = self._entries.first()
+        if not first or first.held._is_inherited:
             return super()._new_entry(wait, loop)
-        first = firsts.pop()
-        if first and not firsts and (self._spec.limit == SHARED or first.held._request.spec.limit != SHARED):
+        if self._spec.limit == SHARED or first.held._request.spec.limit != SHARED:
             return Entry(self._entries, first.held, first.siblings)
-        problem = f"{self._spec} would wait for its caller, who reads it or has only some of its names"
+        problem = f"{self._spec} would wait for its caller, who reads it"
         raise Busy(problem) if wait == 0 else RuntimeError(problem)

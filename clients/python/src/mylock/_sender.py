@@ -15,7 +15,7 @@ from mylock import _threads
 from mylock._clock import NEVER, now
 from mylock._engine import PATIENCE, Engine
 from mylock._hosts import Hosts
-from mylock._link import Link, Reply
+from mylock._link import Link, Reply, Wait
 from mylock._request import Call, Claim
 from mylock._threads import Log, Signal
 
@@ -48,7 +48,7 @@ class Sender:
         self._flushed = Signal()
         self._next_tick = self._release_at = self._stop_at = NEVER
 
-    def connect(self, seconds: float, wait: Callable[[Signal, float], bool]) -> Link:
+    def connect(self, seconds: float, wait: Wait) -> Link:
         self._link = self.hosts.connect(self.engine.greeting(), seconds, wait)
         self.engine.seen["installation"] = self._link.login.rows[0]["installation"]
         return self._link
@@ -100,8 +100,9 @@ class Sender:
         while now() < self._stop_at and (self._stop_at == NEVER or engine.side_calls):
             last_used = self._link.last_used if self._link else engine.retry_at() - _PING_WHILE_IDLE
             ping_due = last_used + (_PING_WHILE_BUSY if engine.has_claims() else _PING_WHILE_IDLE)
-            due = max(engine.retry_at(), min(engine.due(), ping_due))
-            if engine.due() > now():
+            call_due = engine.due()
+            due = max(engine.retry_at(), min(call_due, ping_due))
+            if call_due > now():
                 self._flushed.set()
             if due <= now():
                 self._make_call(is_ping_due=ping_due <= now())

@@ -19,8 +19,7 @@ import mylock
 from mylock import _arguments, _threads
 from mylock._arguments import Seconds
 from mylock._client import Client
-from mylock._engine import PATIENCE
-from mylock._entries import Entry
+from mylock._entries import Entry, wait_for_releases
 from mylock._held import Held
 from mylock._hosts import Hosts
 from mylock._locks import Function, RLock
@@ -159,9 +158,7 @@ def _release(entries: list[Entry]) -> None:
     """A loss is no error by now: whatever was committed passed the fence."""
     requests = [entry.drop() for entry in entries]
     entries.clear()
-    for request in requests:
-        if request.is_released:
-            request.left.wait(PATIENCE)
+    wait_for_releases(requests)
 
 
 def _after_transaction(connection: Any) -> list[Entry]:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import count
 
 from .._errors import CONFLICTS, Unavailable
+from .._request import Call
 from .._sql import Connect
 from .session import SQL, Session
 
@@ -100,7 +101,7 @@ class Changes:
             finally:
                 # A dead connection has let go already.
                 with suppress(Exception):
-                    self._main.query("ROLLBACK AND NO CHAIN NO RELEASE")
+                    self._main.query(Call("rollback").sql())
             dropped = dropper.finish(patience)
             return creator.finish(_POLL_EVERY) == 0 or dropped in _MADE
 
