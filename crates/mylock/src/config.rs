@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
-pub(crate) use sqlx::mysql::MySqlSslMode as SslMode;
 use url::{Host, Url};
 
 use crate::application::files::Files;
@@ -31,10 +30,21 @@ pub(crate) struct MySqlConfig {
     pub socket: Option<PathBuf>,
     pub ssl_mode: SslMode,
     pub ssl_ca: Option<PathBuf>,
+    pub ssl_capath: Option<PathBuf>,
     pub ssl_cert: Option<PathBuf>,
     pub ssl_key: Option<PathBuf>,
+    pub allows_cleartext: bool,
     pub files: Files,
     pub max_connections: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum SslMode {
+    Disabled,
+    Preferred,
+    Required,
+    VerifyCa,
+    VerifyIdentity,
 }
 
 #[derive(Clone, Debug)]
@@ -110,8 +120,10 @@ impl MySqlConfig {
             socket: None,
             ssl_mode: SslMode::Preferred,
             ssl_ca: None,
+            ssl_capath: None,
             ssl_cert: None,
             ssl_key: None,
+            allows_cleartext: false,
             files: Files::default(),
             max_connections: 4,
         };
@@ -148,8 +160,17 @@ impl MySqlConfig {
             "ssl-key" => self.ssl_key = Some(path()?),
             "ssl-mode" => {
                 let modes = "the URL option ssl-mode must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY";
-                self.ssl_mode = value.parse().map_err(|_| Error::invalid(modes))?;
+                self.ssl_mode = match value.to_ascii_uppercase().as_str() {
+                    "DISABLED" => SslMode::Disabled,
+                    "PREFERRED" => SslMode::Preferred,
+                    "REQUIRED" => SslMode::Required,
+                    "VERIFY_CA" => SslMode::VerifyCa,
+                    "VERIFY_IDENTITY" => SslMode::VerifyIdentity,
+                    _ => return Err(Error::invalid(modes)),
+                };
             }
+            "ssl-capath" => self.ssl_capath = Some(path()?),
+            "enable-cleartext-plugin" => self.allows_cleartext = value != "false",
             "password-file" => {
                 require(!matches!(self.password, Some(Password::Text(_))), || {
                     "the URL has both a password and a password-file; keep one".into()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use sqlx::mysql::{MySqlConnectOptions, MySqlRow};
+use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ColumnIndex, ConnectOptions, Connection, MySqlConnection, Row};
 use url::Host;
 
@@ -41,7 +41,7 @@ impl Session {
         let is_plain = matches!(config.ssl_mode, SslMode::Disabled);
         if connection.is_err() && config.socket.is_some() && is_plain {
             // On a socket, sqlx can only make an account's first caching_sha2_password login under TLS.
-            connection = options.ssl_mode(SslMode::Preferred).connect().await;
+            connection = options.ssl_mode(MySqlSslMode::Preferred).connect().await;
         }
         let mut session = Self {
             connection: connection.map_err(|error| classify(&error, &place, &config.database))?,
@@ -213,7 +213,13 @@ async fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOption
         .pipes_as_concat(false)
         .no_engine_substitution(false)
         .disable_statement_logging()
-        .ssl_mode(config.ssl_mode);
+        .ssl_mode(match config.ssl_mode {
+            SslMode::Disabled => MySqlSslMode::Disabled,
+            SslMode::Preferred => MySqlSslMode::Preferred,
+            SslMode::Required => MySqlSslMode::Required,
+            SslMode::VerifyCa => MySqlSslMode::VerifyCa,
+            SslMode::VerifyIdentity => MySqlSslMode::VerifyIdentity,
+        });
     if !config.database.is_empty() {
         options = options.database(&config.database);
     }
