@@ -27,7 +27,7 @@ need_debian() {
         DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# need_mysql VERSION: installs that MySQL (9 or 8.0) from conda-forge into $cache/mysql-VERSION.
+# need_mysql VERSION: installs that MySQL (9, 8.4 or 8.0.28) from conda-forge into $cache/mysql-VERSION.
 need_mysql() {
     local prefix=$cache/mysql-$1
     [[ -x $prefix/bin/mysqld && -x $prefix/bin/mysql ]] && return 0
@@ -40,6 +40,45 @@ need_mysql() {
         "mysql-server=$1" "mysql-client=$1" >&2
 }
 
+# unpack_debian SUITE FOLDER PACKAGE...: unpacks packages of another Debian release, from this
+# machine's mirror. Apt checks their signatures, and keeps its state apart from the system's.
+unpack_debian() (
+    keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+    # shellcheck disable=SC2016 # These are apt's variables.
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+        "Release: $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" 'Component: main' | grep '/debian/$' | sed -n 1p)
+    [[ -n $mirror && -e $keyring ]] || die "Debian $1 comes from a Debian mirror, and apt has none among its sources"
+    state=$(mktemp -d)
+    trap 'rm -rf "$state"' EXIT
+    mkdir -p "$state/lists/partial" "$2" && cd "$state" || exit
+    echo "deb [signed-by=$keyring target=Packages] $mirror $1 main" >sources.list
+    # The system's hooks would refresh, or clean, the system's own caches.
+    printf '#clear %s;\n' APT::Update::{Pre-Invoke,Post-Invoke,Post-Invoke-Success} >apt.conf
+    apt=(apt-get -qq --config-file apt.conf -o "Dir::State=$state" -o "Dir::Cache=$state"
+        -o Dir::State::status=/dev/null -o "Dir::Etc::SourceList=$state/sources.list"
+        -o Dir::Etc::SourceParts=/dev/null -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update --error-on=any >&2 && "${apt[@]}" download "${@:3}" >&2 || exit
+    for package in *.deb; do
+        dpkg-deb --extract "$package" "$2" || exit
+    done
+)
+
+# need_mariadb11: installs Debian 13's MariaDB 11.8 into $cache/mariadb-11.8, with its own C library.
+need_mariadb11() {
+    local prefix=$cache/mariadb-11.8 program
+    [[ -x $prefix/bin/mariadbd ]] && return 0
+    say "installing MariaDB 11.8 into $prefix"
+    unpack_debian trixie "$prefix" mariadb-{server,server-core,client,client-core} \
+        libaio1t64 libc6 libcap2 libcrypt1 libedit2 libbsd0 libmd0 libgcc-s1 libmariadb3 libncurses6 libnuma1 \
+        libpcre2-8-0 libssl3t64 libstdc++6 libsystemd0 libtinfo6 liburing2 libzstd1 zlib1g || return
+    # The layout that mariadb-install-db expects.
+    mkdir -p "$prefix/bin" && ln -sfn bin "$prefix/sbin" && ln -sf usr/{lib,share} "$prefix" || return
+    # The server goes last, as the mark of a finished installation.
+    for program in my_print_defaults resolveip mysqldump mariadb{,-admin,-dump,-install-db} mariadbd; do
+        install "$(dirname "${BASH_SOURCE[0]}")/unpacked-mariadb.sh" "$prefix/bin/$program" || return
+    done
+}
+
 # need_stores STORE...: installs the server of each, unless MYLOCK_TEST_<STORE>_SERVER names one.
 need_stores() {
     local store own
@@ -47,10 +86,12 @@ need_stores() {
         own=MYLOCK_TEST_${store^^}_SERVER
         case $store in
         mysql9) [[ -v $own ]] || need_mysql 9 ;;
-        mysql80) [[ -v $own ]] || need_mysql 8.0 ;;
+        mysql84) [[ -v $own ]] || need_mysql 8.4 ;;
+        mysql80) [[ -v $own ]] || need_mysql 8.0.28 ;;
+        maria11) [[ -v $own ]] || need_mariadb11 ;;
         mariadb) [[ -v $own ]] || need_debian mariadb-server mariadb-client ;;
         sqlite) ;;
-        *) die "\"$store\" is not a store; choose from mysql9, mysql80, mariadb, sqlite" ;;
+        *) die "\"$store\" is not a store; choose from mysql9, mysql84, mysql80, maria11, mariadb, sqlite" ;;
         esac || die "no $store server. Set $own to the path of your own mysqld," \
             "or name the stores to test, as in MYLOCK_TEST_STORES=mariadb,sqlite"
     done

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The shared test servers. Source it after lib.sh; they end with the script that started them.
 
-all_stores=(mysql9 mysql80 mariadb sqlite)
+all_stores=(mysql9 mysql84 mysql80 maria11 mariadb sqlite)
 IFS=', ' read -ra stores <<<"${MYLOCK_TEST_STORES:-${all_stores[*]}}"
 scratch=$(mktemp -d)
 servers=

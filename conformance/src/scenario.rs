@@ -24,7 +24,7 @@ pub struct Plan {
 /// On every store.
 pub const EVERY_FACE: Plan = Plan {
     faces: &Face::ALL,
-    stores: &Store::ALL,
+    stores: &[Store::Mysql9, Store::Mysql80, Store::MariaDb, Store::Sqlite],
     needs: &[],
 };
 pub const MUTEX: Plan = EVERY_FACE.faces(&[Face::Mutex]);

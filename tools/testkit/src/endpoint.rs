@@ -1,7 +1,5 @@
 //! Root access to a server on loopback.
 
-use std::env;
-
 use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, MySqlConnection, Row};
 
@@ -17,25 +15,6 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// The server of `store` that all tests share. Leave its global settings alone.
-    pub fn shared(store: Store) -> Self {
-        let variable = store.url_variable();
-        let url = env::var(&variable).unwrap_or_else(|_| {
-            panic!("no {store} server ({variable} is not set); run the tests with scripts/test")
-        });
-        let options: MySqlConnectOptions = url.parse().expect("the shared server's URL");
-        Self {
-            store,
-            port: options.get_port(),
-            password: options
-                .to_url_lossy()
-                .password()
-                .unwrap_or_default()
-                .to_owned(),
-            database: None,
-        }
-    }
-
     /// The kind of server.
     pub fn store(&self) -> Store {
         self.store

@@ -35,6 +35,12 @@ macro_rules! all_servers {
     ($($tests:tt)+) => { $crate::on_stores!([mysql9, mysql80, mariadb] $($tests)+); };
 }
 
+/// Runs tests on MySQL 9, 8.4 and 8.0, and on MariaDB 11.8 and 10.11. See [`on_stores!`].
+#[macro_export]
+macro_rules! every_version {
+    ($($tests:tt)+) => { $crate::on_stores!([mysql9, mysql84, mysql80, maria11, mariadb] $($tests)+); };
+}
+
 /// Runs tests on MySQL 9 and MariaDB. See [`on_stores!`].
 #[macro_export]
 macro_rules! both_vendors {

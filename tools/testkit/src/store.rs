@@ -9,9 +9,13 @@ use std::{env, fmt};
 pub enum Store {
     /// MySQL 9.
     Mysql9,
-    /// MySQL 8.0.
+    /// MySQL 8.4.
+    Mysql84,
+    /// MySQL 8.0.28, which lacks the `IF NOT EXISTS` of `CREATE PROCEDURE`.
     Mysql80,
-    /// MariaDB.
+    /// MariaDB 11.8.
+    MariaDb11,
+    /// MariaDB 10.11.
     MariaDb,
     /// The embedded store.
     Sqlite,
@@ -19,13 +23,23 @@ pub enum Store {
 
 impl Store {
     /// Every store.
-    pub const ALL: [Self; 4] = [Self::Mysql9, Self::Mysql80, Self::MariaDb, Self::Sqlite];
+    pub const ALL: [Self; 6] = [
+        Self::Mysql9,
+        Self::Mysql84,
+        Self::Mysql80,
+        Self::MariaDb11,
+        Self::MariaDb,
+        Self::Sqlite,
+    ];
 
-    /// Its name in test names and in `MYLOCK_TEST_STORES`.
+    /// Its name in test names and in `MYLOCK_TEST_STORES`. None begins with another, since
+    /// `--skip ::mariadb` would leave out both.
     pub fn name(self) -> &'static str {
         match self {
             Self::Mysql9 => "mysql9",
+            Self::Mysql84 => "mysql84",
             Self::Mysql80 => "mysql80",
+            Self::MariaDb11 => "maria11",
             Self::MariaDb => "mariadb",
             Self::Sqlite => "sqlite",
         }
@@ -38,7 +52,7 @@ impl Store {
 
     /// Whether it is a version of MySQL, as opposed to MariaDB or SQLite.
     pub fn is_mysql(self) -> bool {
-        matches!(self, Self::Mysql9 | Self::Mysql80)
+        matches!(self, Self::Mysql9 | Self::Mysql84 | Self::Mysql80)
     }
 
     /// The environment variable that holds the root URL of its shared server.
@@ -71,7 +85,9 @@ impl Store {
     fn installed_server(self) -> PathBuf {
         match self {
             Self::Mysql9 => cache_folder().join("mysql-9/bin/mysqld"),
-            Self::Mysql80 => cache_folder().join("mysql-8.0/bin/mysqld"),
+            Self::Mysql84 => cache_folder().join("mysql-8.4/bin/mysqld"),
+            Self::Mysql80 => cache_folder().join("mysql-8.0.28/bin/mysqld"),
+            Self::MariaDb11 => cache_folder().join("mariadb-11.8/bin/mariadbd"),
             Self::MariaDb => "/usr/sbin/mariadbd".into(),
             Self::Sqlite => panic!("SQLite has no server"),
         }
@@ -102,7 +118,7 @@ impl FromStr for Store {
     }
 }
 
-/// Where `scripts/lib.sh` installs MySQL and the released mylock.
+/// Where `scripts/lib.sh` installs servers and the released mylock.
 pub fn cache_folder() -> PathBuf {
     env::var_os("XDG_CACHE_HOME")
         .filter(|folder| !folder.is_empty())

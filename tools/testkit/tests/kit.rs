@@ -1,17 +1,19 @@
 //! The kit's faults do what other tests rely on them to do.
 
 use std::net::TcpStream;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use mylock_testkit::{
     Database, Direction, Multiplexer, Proxy, Server, Store, Tls, all_servers, both_vendors,
-    eventually,
+    eventually, every_version, on_stores,
 };
 use sqlx::{Connection, Executor, MySqlConnection};
 use tokio::time::timeout;
 
+every_version!(a_server_survives_a_kill_steps_its_clock_and_cleans_up);
+on_stores!([maria11] an_unpacked_server_and_its_client_find_their_plugins);
 all_servers!(
-    a_server_survives_a_kill_steps_its_clock_and_cleans_up,
     a_request_whose_reply_is_lost_has_run,
     a_held_request_runs_only_when_delivered,
     a_loaded_dump_brings_back_earlier_rows,
@@ -63,6 +65,32 @@ async fn a_server_survives_a_kill_steps_its_clock_and_cleans_up(store: Store) {
     drop(server);
     assert!(!folder.exists());
     assert!(db.try_rows(COUNT).await.is_err());
+}
+
+async fn an_unpacked_server_and_its_client_find_their_plugins(store: Store) {
+    let plugins = [
+        "--plugin-load-add=auth_ed25519",
+        "--plugin-load-add=auth_parsec",
+    ];
+    let server = Server::builder(store).options(plugins).start().await;
+    for plugin in ["ed25519", "parsec"] {
+        let create = format!("CREATE USER {plugin} IDENTIFIED VIA {plugin} USING PASSWORD('pw')");
+        server.execute(&create).await;
+        let login = Command::new(store.client_program())
+            .args([
+                "--no-defaults",
+                "--host=127.0.0.1",
+                "--password=pw",
+                "--execute=DO 0",
+            ])
+            .args([
+                format!("--port={}", server.port()),
+                format!("--user={plugin}"),
+            ])
+            .output();
+        let login = login.unwrap();
+        assert!(login.status.success(), "{login:?}");
+    }
 }
 
 async fn a_request_whose_reply_is_lost_has_run(store: Store) {

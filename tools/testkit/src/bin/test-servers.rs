@@ -11,8 +11,6 @@ use std::{env, future};
 use mylock_testkit::{Server, Store};
 use tempfile::NamedTempFile;
 
-const OPTIONS: [&str; 2] = ["--max-connections=2000", "--innodb-buffer-pool-size=256M"];
-
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = env::args().skip(1);
@@ -27,7 +25,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let starting: Vec<_> = stores
         .into_iter()
         .filter(|store| store.is_server())
-        .map(|store| tokio::spawn(Server::builder(store).options(OPTIONS).start()))
+        .map(|store| tokio::spawn(Server::start_shared(store)))
         .collect();
 
     let mut draft = NamedTempFile::new_in(env_file.with_file_name("."))?;

@@ -8,7 +8,8 @@ use super::{Server, template};
 use crate::process::{Supervisor, run};
 use crate::{Endpoint, Port, Store};
 
-/// What a server offers for TLS. Left unset, MySQL has a self-signed certificate and MariaDB none.
+/// What a server offers for TLS. Left unset, it has a self-signed certificate, but MariaDB 10.11
+/// has none.
 #[derive(Clone, Debug)]
 pub enum Tls {
     /// No TLS at all.
@@ -81,7 +82,10 @@ impl ServerBuilder {
     /// Chooses what it offers for TLS.
     pub fn tls(self, tls: Tls) -> Self {
         match tls {
-            Tls::Off if self.store.is_mysql() => self.option("--tls-version="),
+            // MySQL 8.4 dropped --skip-ssl, and 8.0.28 refuses an empty list.
+            Tls::Off if matches!(self.store, Store::Mysql9 | Store::Mysql84) => {
+                self.option("--tls-version=")
+            }
             Tls::Off => self.option("--skip-ssl"),
             Tls::Certificates { ca, cert, key } => self.options(
                 [("ca", ca), ("cert", cert), ("key", key)]
@@ -154,7 +158,7 @@ impl ServerBuilder {
             arguments.push("--loose-mysqlx=OFF");
         }
         if !self.stock {
-            arguments.push(template::small_redo_log(self.store));
+            arguments.extend(template::small_redo_log(self.store));
             // Kernel AIO slots are a machine-wide limit, which many servers at once would reach.
             arguments.extend([
                 "--innodb-buffer-pool-size=32M",

@@ -1,6 +1,7 @@
 //! A server that one test owns.
 
 mod builder;
+mod shared;
 mod template;
 
 use std::fs;

@@ -36,11 +36,15 @@ pub(super) fn user_option() -> Option<&'static str> {
         .then_some("--user=root")
 }
 
-pub(super) fn small_redo_log(store: Store) -> &'static str {
+pub(super) fn small_redo_log(store: Store) -> &'static [&'static str] {
     if store.is_mysql() {
-        "--innodb-redo-log-capacity=16M"
+        // The first came with 8.0.30, and overrides the second.
+        &[
+            "--loose-innodb-redo-log-capacity=16M",
+            "--loose-innodb-log-file-size=8M",
+        ]
     } else {
-        "--innodb-log-file-size=16M"
+        &["--innodb-log-file-size=16M"]
     }
 }
 
@@ -93,7 +97,7 @@ fn initialise(store: Store, template: &Path) -> String {
     }
     run(command
         .arg(format!("--datadir={}", data.display()))
-        .arg(small_redo_log(store)));
+        .args(small_redo_log(store)));
     forget_identity(store, &data);
     fs::write(template.join("password"), &password).expect("mark the template as complete");
     password
