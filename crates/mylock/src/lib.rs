@@ -74,6 +74,7 @@ mod store;
 
 pub use admin::breaking::Break;
 pub use client::{Client, ClientBuilder};
+pub use config::with_url_option;
 pub use error::{Error, ErrorKind, Loss, Result};
 pub use guard::Guard;
 pub use input::{MAX_NAMES, validate_name};
