@@ -9,12 +9,15 @@ use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand, ValueHint};
 use crate::duration;
 use crate::sanitize::without_url;
 
-/// Parses the process's arguments. An error never quotes a URL, which may hold a password.
-pub fn parse() -> Result<Cli, clap::Error> {
-    Cli::try_parse().map_err(|error| {
-        let masked = std::env::args_os().map(|arg| match without_url(&arg.to_string_lossy()) {
-            text if text.contains("://") => text.into(),
-            _ => arg,
+/// Parses a command line. An error never quotes a URL, which may hold a password.
+pub fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
+    Cli::try_parse_from(words).map_err(|error| {
+        let masked = words.iter().map(|word| {
+            let text = word.to_string_lossy();
+            match without_url(&text) {
+                masked if masked != text => masked.into(),
+                _ => word.clone(),
+            }
         });
         Cli::try_parse_from(masked)
             .err()
@@ -153,10 +156,16 @@ pub struct Init {
 #[derive(Debug, Args)]
 pub struct Request {
     /// Do not wait for the lock
-    #[arg(short, long, conflicts_with = "wait")]
+    #[arg(
+        short,
+        long,
+        visible_alias = "nb",
+        alias = "nonblocking",
+        conflicts_with = "wait"
+    )]
     pub nonblock: bool,
     /// Wait at most this long [default: for ever]
-    #[arg(short, long, value_name = "D", value_parser = duration::parse)]
+    #[arg(short, long, visible_alias = "timeout", value_name = "D", value_parser = duration::parse)]
     pub wait: Option<Duration>,
     /// Exit with this code when the lock is busy
     #[arg(short = 'E', long, value_name = "N", default_value_t = 75)]
@@ -180,7 +189,7 @@ pub struct Run {
     #[arg(short, long, conflicts_with_all = ["exclusive", "limit"])]
     pub shared: bool,
     /// A write lock (the default)
-    #[arg(short = 'x', long, conflicts_with = "limit")]
+    #[arg(short = 'x', short_alias = 'e', long, conflicts_with = "limit")]
     pub exclusive: bool,
     /// A semaphore: at most N holders at once
     #[arg(long, value_name = "N", value_parser = limit)]
@@ -198,7 +207,12 @@ pub struct Run {
     #[arg(long)]
     pub leave_daemons: bool,
     /// The command, for /bin/sh
-    #[arg(short = 'c', value_name = "STRING", conflicts_with = "command")]
+    #[arg(
+        short = 'c',
+        long = "command",
+        value_name = "STRING",
+        conflicts_with = "command"
+    )]
     pub script: Option<OsString>,
     /// The command and its arguments
     #[arg(last = true)]

@@ -5,6 +5,7 @@ mod commands;
 mod database;
 mod duration;
 mod failure;
+mod flock;
 mod live_line;
 mod option_file;
 mod output;
@@ -24,7 +25,13 @@ use crate::commands::{admin, detached, doctor, inspect, manual, run};
 use crate::failure::{Failure, Result};
 
 fn main() -> ExitCode {
-    let mut cli = match args::parse() {
+    let words: Vec<_> = std::env::args_os().collect();
+    let parsed = args::parse(&words);
+    if let Some(objection) = flock::objection(&words, parsed.as_ref()) {
+        stderr::say(objection);
+        return ExitCode::from(64);
+    }
+    let mut cli = match parsed {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();

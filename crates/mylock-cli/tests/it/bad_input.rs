@@ -148,6 +148,25 @@ async fn a_url_that_is_malformed_or_misplaced_is_64_and_its_password_is_not_show
             .says(hint)
             .hides("hunter2");
     }
+    for url in [
+        format!("jdbc:mysql://{address}/db?user=app&password=hunter2"),
+        format!("app:hunter2@tcp({address})/db"),
+        format!("app:hunter2://@tcp({address})/db"),
+        "app:hunter2@/db".into(),
+    ] {
+        for (script, code) in [
+            ("mylock $url list", 64),
+            ("mylock check job $url", 64),
+            ("mylock --local=$url list", 64),
+            ("mylock --defaults-file $url list", 64),
+            ("MYLOCK_URL= MYLOCK_URL_FILE=$url mylock list", 64),
+            ("mylock run --url $url job sh -c true", 64),
+            ("mylock run job -- $url", 127),
+        ] {
+            let outcome = scene.sh(&format!("set -f; url='{url}'; {script}")).await;
+            outcome.exits(code).hides("hunter2");
+        }
+    }
     scene
         .sh(&format!("mylock run job -- {url}"))
         .await

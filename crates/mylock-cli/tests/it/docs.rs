@@ -48,6 +48,7 @@ on_stores! { [mariadb]
     the_examples_in_the_help_run,
     the_examples_for_cron_systemd_and_kubernetes_each_run_their_job_once,
     the_option_file_example_is_read,
+    the_lines_for_people_from_flock_each_run_their_job,
 }
 
 async fn the_shell_examples_run(store: Store) {
@@ -151,4 +152,15 @@ async fn the_option_file_example_is_read(store: Store) {
     scene
         .ok("mylock run --defaults-file my.cnf job -- true")
         .await;
+}
+
+async fn the_lines_for_people_from_flock_each_run_their_job(store: Store) {
+    let scene = scene_with_jobs(Database::new(store).await).await;
+    let page = page("../../docs/migrating.md");
+    let lines: Vec<_> = page
+        .split('`')
+        .filter(|code| code.starts_with("mylock run "))
+        .collect();
+    run(&scene, &lines.join("\n")).await;
+    assert_eq!(scene.read("ran").await.lines().count(), lines.len());
 }

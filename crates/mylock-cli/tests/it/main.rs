@@ -12,6 +12,7 @@ mod deleted_file;
 mod descendants;
 mod detached;
 mod docs;
+mod flock;
 mod interop;
 mod running;
 mod scene;
