@@ -49,9 +49,15 @@ pub struct Database {
     /// A SQLite file in your state folder, for this machine only
     #[arg(long, global = true)]
     pub local: bool,
-    /// A MySQL option file, of which the client group is read
+    /// A MySQL option file, such as ~/.my.cnf. The clients' groups are read, and the mylock group wins
     #[arg(long, global = true, value_name = "PATH", value_hint = ValueHint::FilePath)]
     pub defaults_file: Option<PathBuf>,
+    /// The database that holds the locks, in place of the one that the URL or the file names
+    #[arg(long = "database", id = "database", global = true, value_name = "NAME")]
+    pub name: Option<String>,
+    /// Send the password as it is if the server asks, as for IAM, PAM or LDAP; only over TLS or a socket
+    #[arg(long, global = true)]
+    pub enable_cleartext_plugin: bool,
 }
 
 impl std::fmt::Debug for Database {

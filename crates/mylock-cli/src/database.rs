@@ -17,18 +17,63 @@ use crate::option_file;
 use crate::sanitize::without_url;
 
 const MAX_URL_BYTES: u64 = 64 * 1024;
+/// `PATH=DATABASE`, which holds for as long as `MYLOCK_URL_FILE` is that path.
+const FILE_DATABASE: &str = "MYLOCK_URL_FILE_DATABASE";
 
 impl Database {
     pub fn url(&self) -> Result<String> {
+        let mut name = self.name.clone();
+        // The server's error would repeat a URL that was given as the name.
+        if (name.as_ref()).is_some_and(|name| name.is_empty() || without_url(name) != *name) {
+            return Err(Failure::Usage(
+                "--database takes the name of a database; a URL goes in --url".into(),
+            ));
+        }
         // Checked here, because clap does not compare flags on the two sides of a subcommand.
-        match (&self.url, self.local, &self.defaults_file) {
+        let mut url = match (&self.url, self.local, &self.defaults_file) {
             (Some(url), false, None) => Ok(url.clone()),
             (None, true, None) => local_url(),
-            (None, false, Some(path)) => option_file::url(path),
-            (None, false, None) => url_from_environment(),
+            (None, false, Some(path)) => option_file::url(path, name.as_deref()),
+            (None, false, None) => url_from_environment().map(|(url, handed_down)| {
+                name = name.take().or(handed_down);
+                url
+            }),
             _ => Err("give only one of --url, --local and --defaults-file".into()),
         }
-        .map_err(Failure::Usage)
+        .map_err(Failure::Usage)?;
+
+        if url.trim_start().to_ascii_lowercase().starts_with("sqlite:") {
+            if name.is_some() || self.enable_cleartext_plugin {
+                return Err(Failure::Usage(
+                    "--database and --enable-cleartext-plugin are for a MySQL server; \
+                     leave them out with --local or sqlite:"
+                        .into(),
+                ));
+            }
+            return Ok(url);
+        }
+        if let Some(name) = name {
+            url = mylock::with_url_option(&url, "database", &name)?;
+        }
+        if self.enable_cleartext_plugin || environment_allows_cleartext() {
+            url = mylock::with_url_option(&url, "enable-cleartext-plugin", "true")?;
+        }
+        Ok(url)
+    }
+
+    /// The variable by which a `mylock` inside the command, which inherits the source of `url`,
+    /// finds the same locks although flags have changed it.
+    pub fn handed_down(&self, url: &str) -> Option<(&'static str, String)> {
+        let is_changed = self.name.is_some() || self.enable_cleartext_plugin;
+        if !is_changed || self.url.is_some() || self.defaults_file.is_some() {
+            return None;
+        }
+        if variable("MYLOCK_URL").ok()?.is_some() {
+            return Some(("MYLOCK_URL", url.to_owned()));
+        }
+        // Whoever uses a file wants its password kept out of the environment.
+        let path = variable("MYLOCK_URL_FILE").ok()??;
+        Some((FILE_DATABASE, format!("{path}={}", self.name.as_ref()?)))
     }
 
     /// Connects, does `work`, and says goodbye, so that the server logs no aborted connection.
@@ -64,9 +109,16 @@ pub fn variable(name: &str) -> std::result::Result<Option<String>, String> {
     }
 }
 
-fn url_from_environment() -> std::result::Result<String, String> {
+/// As the `mysql` client reads it.
+fn environment_allows_cleartext() -> bool {
+    env::var("LIBMYSQL_ENABLE_CLEARTEXT_PLUGIN")
+        .is_ok_and(|value| value.starts_with(['1', 'Y', 'y']))
+}
+
+/// The URL, and the database that an enclosing `mylock run` has chosen for it.
+fn url_from_environment() -> std::result::Result<(String, Option<String>), String> {
     if let Some(url) = variable("MYLOCK_URL")? {
-        return Ok(url);
+        return Ok((url, None));
     }
     let path = variable("MYLOCK_URL_FILE")?.ok_or(
         "no database given; set MYLOCK_URL to mysql://user:password@host/db, or use \
@@ -75,8 +127,10 @@ fn url_from_environment() -> std::result::Result<String, String> {
     let shown = without_url(&path);
     let text = read_text(Path::new(&path))
         .map_err(|cause| format!("cannot read {shown}, which MYLOCK_URL_FILE names: {cause}"))?;
+    let database = variable(FILE_DATABASE)?
+        .and_then(|value| Some(value.strip_prefix(&format!("{path}="))?.to_owned()));
     match text.trim().lines().collect::<Vec<_>>()[..] {
-        [url] => Ok(url.to_owned()),
+        [url] => Ok((url.to_owned(), database)),
         _ => Err(format!(
             "{shown}, which MYLOCK_URL_FILE names, must hold one URL on one line"
         )),

@@ -13,7 +13,7 @@ use crate::waiting::{Patience, Waiter};
 use crate::{database, stderr};
 
 pub async fn run(database: &Database, args: &Run) -> Result {
-    let command = command(args)?;
+    let mut command = command(args)?;
     if args.names.iter().collect::<HashSet<_>>().len() > mylock::MAX_NAMES {
         return Err(Failure::Usage(format!(
             "too many names; one run takes at most {}",
@@ -21,6 +21,7 @@ pub async fn run(database: &Database, args: &Run) -> Result {
         )));
     }
     let url = database.url()?;
+    command.envs(database.handed_down(&url));
 
     // Both come before the client, which starts a thread.
     let signals = Signals::catch()?;

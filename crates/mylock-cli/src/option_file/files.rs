@@ -1,4 +1,4 @@
-//! Gathers the `[client]` groups of a file and of all that it includes.
+//! Gathers the clients' groups of a file and of all that it includes.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -12,24 +12,56 @@ const MAX_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 1000;
 const MAX_DEPTH: usize = 10;
 
-/// One option of a `[client]` group.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Group {
+    Client,
+    /// Read by both `mysql` and `mariadb`.
+    Mysql,
+    /// Any of those that only `mariadb` reads.
+    Mariadb,
+    Mylock,
+}
+
+impl Group {
+    /// `[mariadb]` is not among them: it is the server's.
+    fn named(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "client" => Some(Self::Client),
+            "mysql" => Some(Self::Mysql),
+            "client-server" | "client-mariadb" | "mariadb-client" => Some(Self::Mariadb),
+            "mylock" => Some(Self::Mylock),
+            _ => None,
+        }
+    }
+}
+
 pub struct Setting {
+    pub group: Group,
     /// In lower case, with `-` for `_`, and without `loose-`.
     pub key: String,
+    /// Whether a client that does not know the key skips it.
+    pub is_loose: bool,
     pub value: Value,
     /// `file:line`
     pub place: String,
 }
 
-pub fn client_options(path: &Path) -> Result<Vec<Setting>, String> {
+#[derive(Default)]
+pub struct Contents {
+    pub settings: Vec<Setting>,
+    /// The error for the first `!include` of a file that is not there.
+    pub missing_include: Option<String>,
+}
+
+pub fn read(path: &Path) -> Result<Contents, String> {
     let mut reader = Reader::default();
     reader.read(path, "--defaults-file")?;
-    Ok(reader.settings)
+    Ok(reader.contents)
 }
 
 #[derive(Default)]
 struct Reader {
-    settings: Vec<Setting>,
+    contents: Contents,
     /// The device and inode of each file that is being read, outermost first.
     open: Vec<(u64, u64)>,
     files: usize,
@@ -39,9 +71,15 @@ struct Reader {
 impl Reader {
     fn read(&mut self, path: &Path, named_at: &str) -> Result<(), String> {
         let shown = without_url(&path.to_string_lossy());
-        let bytes = self
-            .enter(path)
-            .map_err(|cause| format!("{named_at}: cannot read {shown}: {cause}"))?;
+        let unreadable = |cause| format!("{named_at}: cannot read {shown}: {cause}");
+        let bytes = match self.enter(path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound && !self.open.is_empty() => {
+                let missing = &mut self.contents.missing_include;
+                missing.get_or_insert(unreadable(cause));
+                return Ok(());
+            }
+            read => read.map_err(unreadable)?,
+        };
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         if self.bytes > MAX_BYTES {
             let line = text.lines().count();
@@ -54,7 +92,7 @@ impl Reader {
             let place = format!("{shown}:{number}");
             match syntax::parse(line).map_err(|expected| format!("{place}: {expected}"))? {
                 Line::Blank => {}
-                Line::Group(name) => group = Some(name),
+                Line::Group(name) => group = Some(Group::named(name)),
                 Line::Include(file) => self.read(Path::new(file), &place)?,
                 Line::IncludeDir(folder) => {
                     let files = cnf_files(folder)
@@ -63,12 +101,18 @@ impl Reader {
                 }
                 Line::Option { key, value } => match group {
                     None => return Err(format!("{place}: put `[client]` above the first option")),
-                    Some(group) if group.eq_ignore_ascii_case("client") => {
+                    Some(Some(group)) => {
                         let key = key.to_ascii_lowercase().replace('_', "-");
-                        let key = key.strip_prefix("loose-").unwrap_or(&key).to_owned();
-                        self.settings.push(Setting { key, value, place });
+                        let unprefixed = key.strip_prefix("loose-");
+                        self.contents.settings.push(Setting {
+                            group,
+                            key: unprefixed.unwrap_or(&key).to_owned(),
+                            is_loose: unprefixed.is_some(),
+                            value,
+                            place,
+                        });
                     }
-                    Some(_) => {}
+                    Some(None) => {}
                 },
             }
         }

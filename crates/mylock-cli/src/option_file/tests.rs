@@ -7,7 +7,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 
-use super::url;
+fn url(path: &Path) -> Result<String, String> {
+    super::url(path, None)
+}
 
 const CLEAN: &str = "[client]\nhost=db\nport=3307\nuser=app\npassword=hunter2\ndatabase=locks\n";
 const CLEAN_URL: &str = "mysql://app:hunter2@db:3307/locks";
@@ -75,6 +77,39 @@ fn tls_options_of_both_vendors_choose_the_mode() {
         ("ssl=0", "ssl-mode=DISABLED"),
         ("ssl-verify-server-cert", "ssl-mode=VERIFY_IDENTITY"),
         ("ssl-cert=a b\nssl-key=k&", "ssl-cert=a%20b&ssl-key=k%26"),
+        ("ssl-cert=both", "ssl-cert=both&ssl-key=both"),
+        ("ssl-capath=d", "ssl-mode=VERIFY_CA&ssl-capath=d"),
+        (
+            "ssl-verify-server-cert\nskip-ssl",
+            "ssl-mode=VERIFY_IDENTITY",
+        ),
+        (
+            "ssl-mode=required\n[client-server]\nssl-verify-server-cert",
+            "ssl-mode=VERIFY_IDENTITY",
+        ),
+        (
+            "ssl-mode=verify_identity\n[mysql]\nssl-mode=disabled",
+            "ssl-mode=VERIFY_IDENTITY",
+        ),
+        (
+            "ssl-verify-server-cert\n[mylock]\nssl-mode=required",
+            "ssl-mode=REQUIRED",
+        ),
+        ("ssl-mode=disabled\n[mylock]\nssl", "ssl-mode=REQUIRED"),
+        (
+            "loose-ssl-mode=disabled\nloose-skip-ssl",
+            "ssl-mode=DISABLED",
+        ),
+        ("ssl\ntls_version=TLSv1.2,TLSv1.3", "ssl-mode=REQUIRED"),
+        (
+            "ssl\ntls-version=TLSv1.3\n[mylock]\ntls-version=",
+            "ssl-mode=REQUIRED",
+        ),
+        ("server-public-key-path=key", "ssl-mode=REQUIRED"),
+        (
+            "[mysql]\nenable_cleartext_plugin",
+            "enable-cleartext-plugin=true",
+        ),
     ] {
         assert_eq!(read_with(lines), Ok(format!("{CLEAN_URL}?{options}")));
     }
@@ -86,7 +121,7 @@ fn the_socket_is_used_only_for_localhost() {
     assert!(
         read_with("socket=s\nhost=localhost")
             .unwrap()
-            .ends_with("@localhost:3307/locks?socket=s")
+            .ends_with("@localhost/locks?socket=s")
     );
     assert!(
         read_with("socket=s\nhost=localhost\nprotocol=TCP")
@@ -98,6 +133,80 @@ fn the_socket_is_used_only_for_localhost() {
             .unwrap()
             .ends_with("@[::1]:3307/locks")
     );
+}
+
+#[test]
+fn the_mylock_group_wins_wherever_it_stands() {
+    for (own, others, meant) in [
+        ("user=app", "user=other\nhost=db", "db:3306/locks"),
+        ("socket=s", "user=app\nhost=db", "localhost/locks?socket=s"),
+        (
+            "port=1\nprotocol=tcp",
+            "user=app\nsocket=s",
+            "localhost:1/locks",
+        ),
+        (
+            "loose-pager=less",
+            "user=app\nsocket=s\ndatabase=shop",
+            "localhost/locks?socket=s",
+        ),
+    ] {
+        let text = format!("[mylock]\ndatabase=locks\n{own}\n[mysql]\n{others}\n");
+        assert_eq!(read(text), Ok(format!("mysql://app@{meant}")));
+    }
+    let error = read_with("[mylock]\ndatabse=secret").unwrap_err();
+    assert!(error.starts_with("my.cnf:8: ") && error.contains("spelling"));
+}
+
+#[test]
+fn another_group_may_repeat_the_destination_of_client_but_not_change_it() {
+    for group in [
+        "mysql",
+        "client-server",
+        "client-mariadb",
+        "mariadb-client",
+        "mylock",
+    ] {
+        for (line, earlier) in [("host=other", 2), ("port=1", 3), ("database=other", 6)] {
+            let error = read_with(&format!("[{group}]\n{line}")).unwrap_err();
+            let has_places =
+                error.starts_with("my.cnf:8: ") && error.contains(&format!("(my.cnf:{earlier})"));
+            assert!(has_places, "{group} {line}: {error}");
+        }
+        let same = format!("[{group}]\nhost=db\nport=3307\ndatabase=locks");
+        assert_eq!(read_with(&same).as_deref(), Ok(CLEAN_URL));
+    }
+    for harmless in [
+        format!("[mysql]\nhost=other\ndatabase=other\n{CLEAN}"),
+        format!("{CLEAN}[client-server]\nsocket=/run/mysqld/mysqld.sock\n"),
+        format!("{CLEAN}[mariadb]\nport=1\nuser=mysql\n"),
+    ] {
+        assert_eq!(read(harmless).as_deref(), Ok(CLEAN_URL));
+    }
+    for moving in [
+        "[mysql]\nhost=db",
+        "socket=a\n[mysql]\nsocket=b",
+        "socket=a\n[mysql]\nprotocol=tcp",
+    ] {
+        let error = read(format!("[client]\ndatabase=locks\n{moving}\n")).unwrap_err();
+        assert!(error.contains("other locks"), "{error}");
+    }
+    assert_eq!(
+        read("[client]\nuser=app\ndatabase=locks\n").as_deref(),
+        Ok("mysql://app@localhost:3306/locks")
+    );
+}
+
+#[test]
+fn a_missing_include_is_skipped_only_if_the_rest_names_the_locks() {
+    let with = |lines| read_files(&[("a", &format!("!include @/b\n{lines}\n"))]);
+    assert_eq!(
+        with("[mysql]\nuser=app\nhost=db\ndatabase=locks").as_deref(),
+        Ok("mysql://app@db:3306/locks")
+    );
+    for lines in ["[mysql]\ndatabase=locks", "[mysql]\nhost=db", CLEAN] {
+        assert!(with(lines).unwrap_err().starts_with("a:1: cannot read b"));
+    }
 }
 
 #[test]
@@ -132,6 +241,9 @@ fn what_is_ambiguous_is_refused_with_its_line_and_without_its_text() {
         "ssl-mode=secret",
         "ssl=secret",
         "ssl-crl=secret",
+        "ssl-verify=secret",
+        "tls-version=TLSv1.3",
+        "dns-srv-name=secret",
         "[secret",
         "[client] password=secret",
         "!secret",

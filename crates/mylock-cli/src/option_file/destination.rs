@@ -1,0 +1,169 @@
+//! Which server and database the options name, and so which set of locks.
+
+use std::fs;
+use std::net::Ipv6Addr;
+use std::num::NonZeroU16;
+
+use super::files::Group;
+use super::machine;
+use super::options::{Options, encode};
+
+const DEFAULT_PORT: u16 = 3306;
+const SERVER_KEYS: [&str; 4] = ["host", "port", "socket", "protocol"];
+
+pub struct Destination<'a> {
+    pub server: Server,
+    pub database: Option<&'a str>,
+}
+
+pub enum Server {
+    Tcp { host: String, port: u16 },
+    Socket(String),
+}
+
+impl<'a> Destination<'a> {
+    pub fn of(options: &Options<'a>, chosen: Option<&'a str>) -> Result<Self, String> {
+        options.refuse("dns-srv-name", "is not supported, so give `host`")?;
+        let database = match chosen {
+            Some(database) => Some(database),
+            None => options.text("database")?,
+        };
+        let Some(client) = options.as_first_released() else {
+            let server = Server::named_by(options, default_socket)?;
+            return Ok(Self { server, database });
+        };
+        if chosen.is_none() && database != client.text("database")? {
+            let advice = "choose with --database, or take `database` out of [client]";
+            return Err(conflict(options, &client, "database", advice));
+        }
+        let server = unmoved_server(options, &client)?;
+        Ok(Self { server, database })
+    }
+}
+
+/// Whether the server and the database are both named, in a file that the first release refused.
+pub fn is_explicit(options: &Options<'_>, database: Option<&str>) -> Result<bool, String> {
+    Ok(options.as_first_released().is_none()
+        && options.text("host")?.or(options.text("socket")?).is_some()
+        && options.text("database")?.or(database).is_some())
+}
+
+/// The real clients ignore a port here. Whoever gives an unusual one does not mean the usual server.
+fn default_socket(port: u16) -> Option<String> {
+    machine::socket_from_environment()
+        .or_else(|| (port == DEFAULT_PORT).then(|| machine::default_socket().into()))
+}
+
+/// The server that `options` name, unless `client` alone leads to another.
+fn unmoved_server(options: &Options<'_>, client: &Options<'_>) -> Result<Server, String> {
+    let earlier = Server::named_by(client, |_| None)?;
+    let server = Server::named_by(options, |_| None)?;
+    if server.is(&earlier) {
+        return Ok(server);
+    }
+    if let Some(port) = earlier.local_port() {
+        let listeners = machine::listeners(port);
+        // With no server there, nobody has locks there.
+        let is_vacant = listeners.as_ref().is_some_and(Vec::is_empty);
+        match &server {
+            Server::Socket(socket) if port == DEFAULT_PORT && machine::is_packaged(socket) => {
+                let Some(owner) = machine::socket_owner(socket) else {
+                    return Ok(earlier);
+                };
+                if listeners.is_some_and(|users| users.iter().all(|user| *user == owner)) {
+                    // One server. An account with a password may be for TCP only.
+                    let needs_socket = is_vacant || options.text("password")?.is_none();
+                    return Ok(if needs_socket { server } else { earlier });
+                }
+            }
+            Server::Socket(_) if is_vacant => return Ok(server),
+            _ if is_vacant && server.local_port().is_some() && client.text("port")?.is_none() => {
+                return Ok(server);
+            }
+            _ => {}
+        }
+    }
+    let key = SERVER_KEYS.into_iter().find(|key| {
+        let is_unused = *key == "port" && matches!(server, Server::Socket(_));
+        !is_unused && options.text(key) != client.text(key)
+    });
+    let advice = "to stay, name [client]'s server under [mylock] (host=127.0.0.1 if it has \
+                  none); to move, take `database` out of [client], on all hosts at once";
+    Err(conflict(options, client, key.unwrap_or("host"), advice))
+}
+
+fn conflict(options: &Options<'_>, client: &Options<'_>, key: &str, advice: &str) -> String {
+    let place = |options: &Options<'_>| {
+        let setting = options.last(&[key]).or_else(|| options.last(&["database"]));
+        setting.map_or("", |setting| &setting.place).to_owned()
+    };
+    format!(
+        "{}: this `{key}` leads to other locks than [client] alone does ({}), and earlier versions \
+         of mylock read only that; {advice}",
+        place(options),
+        place(client)
+    )
+}
+
+impl Server {
+    fn named_by(
+        options: &Options<'_>,
+        default_socket: fn(u16) -> Option<String>,
+    ) -> Result<Self, String> {
+        let options = without_overruled(options)?;
+        let host = options.parsed("host", "one name or address, without a port", parse_host)?;
+        let host = host.unwrap_or_else(|| "localhost".into());
+        let port = options.parsed("port", "a number from 1 to 65535", |text| {
+            text.parse::<NonZeroU16>().ok()
+        })?;
+        let port = port.map_or(DEFAULT_PORT, NonZeroU16::get);
+        let protocol = options.text("protocol")?.unwrap_or_default();
+        if host != "localhost" || protocol.eq_ignore_ascii_case("tcp") {
+            return Ok(Self::Tcp { host, port });
+        }
+        let socket = options.text("socket")?.map(str::to_owned);
+        Ok(socket
+            .or_else(|| default_socket(port))
+            .map_or(Self::Tcp { host, port }, Self::Socket))
+    }
+
+    fn local_port(&self) -> Option<u16> {
+        match self {
+            Self::Tcp { host, port } if host == "localhost" || host == "127.0.0.1" => Some(*port),
+            _ => None,
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            _ if self.local_port().is_some() => self.local_port() == other.local_port(),
+            (Self::Tcp { host: a, port: p }, Self::Tcp { host: b, port: q }) => {
+                a.eq_ignore_ascii_case(b) && p == q
+            }
+            (Self::Socket(a), Self::Socket(b)) => {
+                let real = |path: &String| fs::canonicalize(path).unwrap_or_else(|_| path.into());
+                real(a) == real(b)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// A host hides a socket, and a socket a port. Those of other groups must not hide `[mylock]`'s.
+fn without_overruled<'a>(options: &Options<'a>) -> Result<Options<'a>, String> {
+    let own = options.group(Group::Mylock);
+    let overruled: &[&str] = match (own.text("socket")?, own.text("port")?) {
+        (Some(_), _) => &["host", "protocol"],
+        (None, Some(_)) => &["socket"],
+        (None, None) => &[],
+    };
+    Ok(options
+        .only(|setting| setting.group == Group::Mylock || !overruled.contains(&setting.name())))
+}
+
+fn parse_host(text: &str) -> Option<String> {
+    match text.parse::<Ipv6Addr>() {
+        Ok(address) => Some(format!("[{address}]")),
+        Err(_) => (encode(text) == text).then(|| text.to_owned()),
+    }
+}
