@@ -65,10 +65,13 @@ impl Database {
     /// finds the same locks although flags have changed it.
     pub fn handed_down(&self, url: &str) -> Option<(&'static str, String)> {
         let is_changed = self.name.is_some() || self.enable_cleartext_plugin;
-        if !is_changed || self.url.is_some() || self.defaults_file.is_some() {
+        let inherited = variable("MYLOCK_URL").ok()?;
+        let is_inherited =
+            self.defaults_file.is_none() && (self.url.is_none() || self.url == inherited);
+        if !is_changed || !is_inherited {
             return None;
         }
-        if variable("MYLOCK_URL").ok()?.is_some() {
+        if inherited.is_some() {
             return Some(("MYLOCK_URL", url.to_owned()));
         }
         // Whoever uses a file wants its password kept out of the environment.

@@ -65,22 +65,20 @@ fn unmoved_server(options: &Options<'_>, client: &Options<'_>) -> Result<Server,
         let listeners = machine::listeners(port);
         // With no server there, nobody has locks there.
         let is_vacant = listeners.as_ref().is_some_and(Vec::is_empty);
-        match &server {
+        let moves = match &server {
             Server::Socket(socket) if port == DEFAULT_PORT && machine::is_packaged(socket) => {
-                let Some(owner) = machine::socket_owner(socket) else {
-                    return Ok(earlier);
-                };
-                if listeners.is_some_and(|users| users.iter().all(|user| *user == owner)) {
-                    // One server. An account with a password may be for TCP only.
-                    let needs_socket = is_vacant || options.text("password")?.is_none();
-                    return Ok(if needs_socket { server } else { earlier });
-                }
+                let has_password = options.text("password")?.is_some();
+                let owner = machine::socket_owner(socket);
+                prefers_packaged_socket(owner, listeners.as_deref(), has_password)
             }
-            Server::Socket(_) if is_vacant => return Ok(server),
-            _ if is_vacant && server.local_port().is_some() && client.text("port")?.is_none() => {
-                return Ok(server);
+            Server::Socket(_) => is_vacant.then_some(true),
+            Server::Tcp { .. } => {
+                let adds_port = server.local_port().is_some() && client.text("port")?.is_none();
+                (is_vacant && adds_port).then_some(true)
             }
-            _ => {}
+        };
+        if let Some(moves) = moves {
+            return Ok(if moves { server } else { earlier });
         }
     }
     let key = SERVER_KEYS.into_iter().find(|key| {
@@ -90,6 +88,21 @@ fn unmoved_server(options: &Options<'_>, client: &Options<'_>) -> Result<Server,
     let advice = "to stay, name [client]'s server under [mylock] (host=127.0.0.1 if it has \
                   none); to move, take `database` out of [client], on all hosts at once";
     Err(conflict(options, client, key.unwrap_or("host"), advice))
+}
+
+/// Chooses between a distribution's socket and local port 3306, by the users behind each. `None`
+/// if they may be two servers.
+fn prefers_packaged_socket(
+    socket_owner: Option<u32>,
+    listeners: Option<&[u32]>,
+    has_password: bool,
+) -> Option<bool> {
+    let Some(owner) = socket_owner else {
+        return Some(false);
+    };
+    let listeners = listeners.filter(|users| users.iter().all(|user| *user == owner))?;
+    // An account with a password may be for TCP only. One without goes by its Unix user.
+    Some(listeners.is_empty() || !has_password)
 }
 
 fn conflict(options: &Options<'_>, client: &Options<'_>, key: &str, advice: &str) -> String {
@@ -165,5 +178,27 @@ fn parse_host(text: &str) -> Option<String> {
     match text.parse::<Ipv6Addr>() {
         Ok(address) => Some(format!("[{address}]")),
         Err(_) => (encode(text) == text).then(|| text.to_owned()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::prefers_packaged_socket as prefers_socket;
+
+    #[test]
+    fn debians_socket_never_replaces_another_server_on_port_3306() {
+        let (mysql, docker) = (100, 0);
+        assert_eq!(
+            prefers_socket(Some(mysql), Some(&[mysql]), true),
+            Some(false)
+        );
+        assert_eq!(
+            prefers_socket(Some(mysql), Some(&[mysql]), false),
+            Some(true)
+        );
+        assert_eq!(prefers_socket(Some(mysql), Some(&[]), true), Some(true));
+        assert_eq!(prefers_socket(None, Some(&[docker]), false), Some(false));
+        assert_eq!(prefers_socket(Some(mysql), Some(&[docker]), false), None);
+        assert_eq!(prefers_socket(Some(mysql), None, false), None);
     }
 }

@@ -57,6 +57,10 @@ async fn a_nested_mylock_locks_in_the_database_of_the_flag(store: Store) {
     let try_job = "mylock run -n job -- true";
     for (script, code) in [
         (format!("{run} {try_job}"), 75),
+        (
+            format!("{run} {try_job}").replacen("run", "run --url $MYLOCK_URL", 1),
+            75,
+        ),
         (format!("{from_file} {try_job}"), 75),
         (format!("{from_file} mylock run inner -- {try_job}"), 75),
         (format!("{run} env MYLOCK_URL=$MYLOCK_URL {try_job}"), 0),
