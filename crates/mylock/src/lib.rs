@@ -69,6 +69,7 @@ mod error;
 mod guard;
 mod input;
 mod locks;
+mod plain_hosts;
 mod proto;
 mod store;
 

@@ -1,6 +1,6 @@
-//! Logging in with nothing secret in `ps`, and TLS with real certificates.
+//! Logging in with nothing secret in `ps`.
 
-use mylock_testkit::{Database, Server, Store, Tls, all_servers, both_vendors, on_stores};
+use mylock_testkit::{Database, Server, Store, all_servers, both_vendors, on_stores};
 
 use crate::scene::Scene;
 
@@ -41,8 +41,6 @@ async fn an_option_file_logs_in_wherever_the_vendors_client_does(store: Store) {
 
 both_vendors! {
     a_rotated_password_file_is_read_at_the_next_reconnect,
-    tls_is_verified_as_far_as_the_url_asks,
-    a_server_without_tls_is_refused_if_the_url_asks_for_it,
     a_socket_works_at_an_accounts_first_login,
 }
 
@@ -66,75 +64,6 @@ async fn a_rotated_password_file_is_read_at_the_next_reconnect(store: Store) {
     scene.pass("a");
     holder.end().await.exits(0).quietly();
     scene.assert_no_claims().await;
-}
-
-async fn tls_is_verified_as_far_as_the_url_asks(store: Store) {
-    let files = Scene::new(Store::Sqlite).await;
-    files.ok("make-certificates").await;
-    let tls = Tls::Certificates {
-        ca: files.path("ca.pem"),
-        cert: files.path("server.pem"),
-        key: files.path("server.key"),
-    };
-    let server = Server::builder(store).tls(tls).start().await;
-    let scene = Scene::on(server.database().await).await;
-    let user = scene.db.create_user("ALL").await;
-    let run = async |url: &str, options: &str| {
-        files
-            .sh(&format!(
-                "mylock run --url '{url}?{options}' job -- echo ran"
-            ))
-            .await
-    };
-    let (url, wrong_host) = (&user.url, &user.url.replace("127.0.0.1", "localhost"));
-
-    scene
-        .db
-        .execute(&format!("ALTER USER {} REQUIRE SSL", user.name))
-        .await;
-    run(url, "ssl-mode=DISABLED").await.exits(77);
-    run(url, "ssl-mode=VERIFY_IDENTITY&ssl-ca=ca.pem")
-        .await
-        .exits(0)
-        .prints("ran\n");
-    run(wrong_host, "ssl-mode=VERIFY_CA&ssl-ca=ca.pem")
-        .await
-        .exits(0);
-    for (url, options) in [
-        (wrong_host, "ssl-mode=VERIFY_IDENTITY&ssl-ca=ca.pem"),
-        (url, "ssl-mode=VERIFY_CA&ssl-ca=other-ca.pem"),
-        (url, "ssl-ca=other-ca.pem"),
-    ] {
-        run(url, options)
-            .await
-            .exits(69)
-            .says("certificate")
-            .prints("")
-            .hides(&user.password);
-    }
-
-    scene
-        .db
-        .execute(&format!(
-            "ALTER USER {} REQUIRE SUBJECT '/CN=client'",
-            user.name
-        ))
-        .await;
-    run(url, "ssl-ca=ca.pem").await.exits(77);
-    run(url, "ssl-ca=ca.pem&ssl-cert=client.pem&ssl-key=client.key")
-        .await
-        .exits(0);
-}
-
-async fn a_server_without_tls_is_refused_if_the_url_asks_for_it(store: Store) {
-    let server = Server::builder(store).tls(Tls::Off).start().await;
-    let scene = Scene::on(server.database().await).await;
-    scene
-        .sh(r#"mylock run --url "$MYLOCK_URL?ssl-mode=REQUIRED" job -- echo ran"#)
-        .await
-        .exits(69)
-        .says("TLS")
-        .prints("");
 }
 
 async fn a_socket_works_at_an_accounts_first_login(store: Store) {

@@ -30,7 +30,7 @@ struct File {
 
 impl Files {
     /// Reads anew, so that passwords and certificates can be rotated.
-    pub async fn read(&self, option: &str, path: &Path) -> Result<String> {
+    pub async fn read(&self, option: &'static str, path: &Path) -> Result<String> {
         let file = lock(&self.0).entry(path.into()).or_default().clone();
         let limit = file.last().map_or(FIRST_READ, |_| LATER_READ);
         let reading = async {
@@ -38,7 +38,7 @@ impl Files {
             let (file, path) = (file.clone(), path.to_owned());
             let read = move || {
                 let _turn = turn;
-                file.read(&path)
+                file.read(option, &path)
             };
             tokio::task::spawn_blocking(read).await?
         };
@@ -61,9 +61,12 @@ impl File {
         lock(&self.last).clone()
     }
 
-    fn read(&self, path: &Path) -> io::Result<String> {
+    fn read(&self, option: &str, path: &Path) -> io::Result<String> {
         let file = fs::File::open(path)?;
-        let text = io::read_to_string((&file).take(MOST_BYTES + 1))?;
+        let text = match file.metadata()?.is_dir() && option == "ssl-capath" {
+            true => hashed_certificates(path)?,
+            false => io::read_to_string((&file).take(MOST_BYTES + 1))?,
+        };
         if text.len() as u64 > MOST_BYTES {
             return Err(io::Error::other("it is over 4 MiB"));
         }
@@ -75,6 +78,33 @@ impl File {
             return Ok(last);
         }
         Ok(lock(&self.last).insert(text).clone())
+    }
+}
+
+/// The files that OpenSSL would trust in a folder: those with names such as `9d66eef0.0`.
+fn hashed_certificates(folder: &Path) -> io::Result<String> {
+    let is_hashed = |name: &str| {
+        name.split_once('.').is_some_and(|(hash, index)| {
+            hash.len() == 8 && u32::from_str_radix(hash, 16).is_ok() && index.parse::<u8>().is_ok()
+        })
+    };
+    let mut text = String::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let room = (MOST_BYTES + 1).saturating_sub(text.len() as u64);
+        // A link may outlive its certificate.
+        if entry.file_name().to_str().is_some_and(is_hashed) && entry.path().is_file() {
+            fs::File::open(entry.path())?
+                .take(room)
+                .read_to_string(&mut text)?;
+            text.push('\n');
+        }
+    }
+    match text.is_empty() {
+        true => Err(io::Error::other(
+            "no file there is named by its hash, as `openssl rehash` does",
+        )),
+        false => Ok(text),
     }
 }
 

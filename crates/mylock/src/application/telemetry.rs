@@ -55,7 +55,7 @@ pub(crate) fn flush(deadline: Instant) {
     _ = delivered.recv_timeout(deadline.saturating_duration_since(Instant::now()));
 }
 
-/// Runs `work` out of the subscriber's reach. sqlx calls it in every query, and as it logs in.
+/// Runs `work` out of the subscriber's reach. sqlx, which runs SQLite, calls it in every query.
 pub(crate) async fn silenced<T>(work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     let poll = std::future::poll_fn(|context| {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use url::Host;
 
 use crate::application::files::Files;
+use crate::plain_hosts::PlainHosts;
 
 #[derive(Clone, Debug)]
 pub(crate) struct MySqlConfig {
@@ -21,6 +22,7 @@ pub(crate) struct MySqlConfig {
     pub ssl_key: Option<PathBuf>,
     pub allows_cleartext: bool,
     pub files: Files,
+    pub hosts_without_tls: PlainHosts,
     pub max_connections: usize,
 }
 

@@ -7,6 +7,7 @@ use super::forms::{FORMS, Parts, argument_of};
 use super::mysql::{MySqlConfig, Password, SslMode};
 use super::spellings;
 use crate::application::files::Files;
+use crate::plain_hosts::PlainHosts;
 use crate::error::{Error, Result};
 use crate::input::require;
 
@@ -163,6 +164,7 @@ impl Asked {
             ssl_key: tls_file("ssl-key"),
             allows_cleartext: text("enable-cleartext-plugin").is_some_and(|flag| flag == "true"),
             files: Files::default(),
+            hosts_without_tls: PlainHosts::default(),
             max_connections: text("max-connections").map_or(4, |text| text.parse().unwrap_or(0)),
         })
     }

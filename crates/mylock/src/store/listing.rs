@@ -2,8 +2,6 @@
 
 use std::time::{Duration, SystemTime};
 
-use sqlx::{ColumnIndex, Decode};
-
 use super::common::from_micros;
 use crate::proto::rule::{Front, Limit};
 use crate::proto::{ClaimId, LeaseId};
@@ -139,19 +137,11 @@ pub(crate) struct Row {
 
 impl Row {
     /// Times are microseconds since 1970, by the store's clock.
-    pub(super) fn decode<'r, R>(row: &'r R) -> sqlx::Result<Self>
-    where
-        R: sqlx::Row,
-        usize: ColumnIndex<R>,
-        i64: Decode<'r, R::Database>,
-        &'r [u8]: Decode<'r, R::Database>,
-    {
-        let number = |column: usize| row.try_get_unchecked::<i64, _>(column);
-        let maybe = |column: usize| row.try_get_unchecked::<Option<i64>, _>(column);
-        let text = |column: usize| {
-            let bytes = row.try_get_unchecked::<Option<&[u8]>, _>(column)?;
-            sqlx::Result::<_>::Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
-        };
+    pub(super) fn decode<E>(
+        number: impl Fn(usize) -> Result<i64, E>,
+        maybe: impl Fn(usize) -> Result<Option<i64>, E>,
+        text: impl Fn(usize) -> Result<Option<String>, E>,
+    ) -> Result<Self, E> {
         let moment = |micros| {
             let moment = SystemTime::UNIX_EPOCH.checked_add(from_micros(micros));
             moment.unwrap_or(SystemTime::UNIX_EPOCH)

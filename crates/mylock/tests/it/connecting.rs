@@ -174,7 +174,7 @@ async fn certificates_are_verified_as_the_url_asks(store: Store) {
         format!("{by_name}?ssl-mode=VERIFY_CA&ssl-ca={theirs}/ca.pem"),
         format!("{by_name}?ssl-ca={theirs}/ca.pem"),
     ] {
-        assert_refused(unverifiable, ErrorKind::Unavailable, "certificate").await;
+        assert_refused(unverifiable, ErrorKind::AccessDenied, "certificate").await;
     }
 
     site.execute(&format!("ALTER USER {} REQUIRE X509", user.name))
@@ -194,7 +194,7 @@ async fn certificates_are_verified_as_the_url_asks(store: Store) {
     assert_locks(&site.url()).await;
     assert_refused(
         site.url() + "?ssl-mode=REQUIRED",
-        ErrorKind::Unavailable,
+        ErrorKind::Unsupported,
         "TLS",
     )
     .await;

@@ -6,13 +6,11 @@ use std::fmt::{self, Write};
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde::de::value::StrDeserializer;
-use sqlx::Row as _;
-use sqlx::mysql::MySqlRow;
+use serde::de::value::StringDeserializer;
 
 use super::Server;
 use super::errors::malformed;
-use super::session::{number, text};
+use super::row::{self, number, number_or_null, text, text_or_null};
 use super::statements::{Nullable, quote_identifier};
 use crate::error::Result;
 use crate::proto::call::{Batch, Join, News, Reply, State, Synced, Target};
@@ -107,9 +105,14 @@ impl Server {
         let (most, contended) = (selection.most, selection.contended);
         let call = format!("CALL mylock_internal_list(X'{first}',X'{last}',{most},{contended})");
         let rows = self.session.call(call).await?;
-        rows.iter()
-            .map(|row| Row::decode(row).map_err(malformed))
-            .collect()
+        let decode = |row| {
+            Row::decode(
+                |at| number(row, at),
+                |at| number_or_null(row, at),
+                |at| text_or_null(row, at),
+            )
+        };
+        rows.iter().map(decode).collect()
     }
 }
 
@@ -126,16 +129,14 @@ pub(crate) fn fence_statement(database: &str, claims: &[(&str, Token)]) -> Strin
     )
 }
 
-fn maybe(row: &MySqlRow, column: usize) -> Result<Option<u64>> {
-    let number: Option<i64> = row.try_get_unchecked(column).map_err(malformed)?;
+fn maybe(row: &row::Row, column: usize) -> Result<Option<u64>> {
+    let number = number_or_null(row, column)?;
     Ok(number.map(|number| number.try_into().unwrap_or(0)))
 }
 
 /// The columns are id, part, state, token, ms, ahead, place and room.
-fn decode(row: &MySqlRow) -> Result<News> {
-    let state = StrDeserializer::<serde::de::value::Error>::new(
-        row.try_get_unchecked(2).map_err(malformed)?,
-    );
+fn decode(row: &row::Row) -> Result<News> {
+    let state = StringDeserializer::<serde::de::value::Error>::new(text(row, 2)?);
     let longest = Duration::from_millis(maybe(row, 4)?.unwrap_or(0));
     let front = |(claims, room): (u64, u64)| Front {
         claims,

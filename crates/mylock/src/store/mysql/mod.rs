@@ -4,14 +4,17 @@ mod advisory;
 mod calls;
 mod errors;
 mod hosts;
+mod login;
+mod row;
 pub(crate) mod schema;
 mod server;
 mod session;
 mod statements;
+mod tls;
 
 pub(crate) use calls::fence_statement;
 #[cfg(feature = "sqlx-0_9")]
-pub(crate) use errors::{classify, error_number};
+pub(crate) use errors::classify_reply;
 pub(crate) use hosts::{find_any, find_writer};
 pub(crate) use server::Server;
 pub(crate) use session::Session;

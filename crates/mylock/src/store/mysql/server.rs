@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use sqlx::Row;
-use sqlx::mysql::MySqlRow;
-
 use super::errors::no_schema;
+use super::row::{Row, last_row, number, text};
 use super::schema::REVISION;
-use super::session::{Session, last_row, number, text};
+use super::session::Session;
 use super::sql;
 use crate::config::MySqlConfig;
 use crate::error::{Error, Result};
@@ -43,12 +41,12 @@ pub(crate) struct Settings {
 pub(super) type Description = Result<(Settings, Result<Standing>)>;
 
 impl Settings {
-    fn decode(row: &MySqlRow) -> Result<Self> {
+    fn decode(row: &Row) -> Result<Self> {
         check_version(number(row, "schema_version")?, number(row, "serves_older")?)?;
         Ok(Self {
             version: number(row, "schema_version")?,
             // The first had no such column.
-            revision: row.try_get_unchecked("revision").unwrap_or(1),
+            revision: number(row, "revision").unwrap_or(1),
             installation: text(row, "installation")?,
             max_ttl: from_micros(number(row, "max_ttl")?),
             lowest_token: number(row, "ticket_floor")?,

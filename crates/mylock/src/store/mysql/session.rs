@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
-use sqlx::{AssertSqlSafe, ColumnIndex, ConnectOptions, Connection, MySqlConnection, Row};
-use url::Host;
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Params};
 
-use super::errors::{classify, error_number, malformed};
+use super::errors::{classify, error_number};
+use super::login::log_in;
+use super::row::{Row, last_row, number, text};
 use super::sql;
-use crate::config::{MySqlConfig, Password, SslMode};
+use crate::config::MySqlConfig;
 use crate::error::{Error, Result};
 
 /// In bytes. A batch is sent until it is answered, so one that is too large would block all others.
@@ -20,7 +21,7 @@ const TRIES_WHILE_MISSING: u32 = 8;
 const BETWEEN_TRIES: Duration = Duration::from_millis(50);
 
 pub(crate) struct Session {
-    pub(super) connection: MySqlConnection,
+    connection: Conn,
     /// Which of the URL's hosts this is.
     pub host: usize,
     pub place: String,
@@ -35,18 +36,10 @@ pub(crate) struct Session {
 
 impl Session {
     pub async fn open(config: &MySqlConfig, host: usize) -> Result<Self> {
-        let place = config.place(host);
-        let options = options(config, host).await?;
-        let mut connection = options.connect().await;
-        let is_plain = matches!(config.ssl_mode, SslMode::Disabled);
-        if connection.is_err() && config.socket.is_some() && is_plain {
-            // On a socket, sqlx can only make an account's first caching_sha2_password login under TLS.
-            connection = options.ssl_mode(MySqlSslMode::Preferred).connect().await;
-        }
         let mut session = Self {
-            connection: connection.map_err(|error| classify(&error, &place, &config.database))?,
+            connection: log_in(config, host).await?,
             host,
-            place,
+            place: config.place(host),
             database: config.database.clone(),
             version: String::new(),
             read_only: false,
@@ -59,7 +52,7 @@ impl Session {
     }
 
     /// Takes in the first columns of a description of the server.
-    pub(super) fn learn(&mut self, row: &MySqlRow) -> Result<()> {
+    pub(super) fn learn(&mut self, row: &Row) -> Result<()> {
         (self.version, self.database) = (text(row, 0)?, text(row, 1)?);
         (self.read_only, self.logs_statements) = (number(row, 2)? != 0, number(row, 3)? != 0);
         self.max_packet = number(row, 4)?;
@@ -94,12 +87,23 @@ impl Session {
         parts.map(|part| part.parse().unwrap_or(0u32)).ge(oldest)
     }
 
+    /// These speak MySQL's protocol, and give one of its version numbers.
+    fn lacks_procedures(&self) -> bool {
+        ["TiDB", "Vitess", "PlanetScale"]
+            .iter()
+            .any(|name| self.version.contains(name))
+    }
+
     /// Fails unless the protocol can run here.
     pub fn require_usable(&self) -> Result<()> {
         let Self { place, version, .. } = self;
         if !self.is_supported() {
             Err(Error::unsupported(format!(
                 "{place} runs version {version}; mylock needs MySQL 8.0 or MariaDB 10.11, or later"
+            )))
+        } else if self.lacks_procedures() {
+            Err(Error::unsupported(format!(
+                "{place} runs {version}, which cannot run mylock's stored procedures; use a MySQL or MariaDB server"
             )))
         } else if self.read_only {
             Err(self.refuse_read_only())
@@ -123,16 +127,14 @@ impl Session {
 
     /// Runs statements in which users' text appears only in hex, and reads to the end: an error
     /// can follow the rows.
-    pub(super) async fn run(&mut self, statements: impl Into<String>) -> Result<Vec<MySqlRow>> {
-        let rows = sqlx::raw_sql(AssertSqlSafe(statements.into()))
-            .fetch_all(&mut self.connection)
-            .await;
+    pub(super) async fn run(&mut self, statements: impl Into<String>) -> Result<Vec<Row>> {
+        let rows = all_rows(&mut self.connection, statements.into()).await;
         self.refusal = rows.as_ref().err().and_then(error_number);
         rows.map_err(|error| self.explain(&error))
     }
 
     /// Runs statements one by one, since MySQL Router may refuse several at once.
-    pub(super) async fn run_each(&mut self, statements: &str) -> Result<Vec<MySqlRow>> {
+    pub(super) async fn run_each(&mut self, statements: &str) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for statement in statements.split(";\n").filter(|it| !it.trim().is_empty()) {
             rows.append(&mut self.run(statement).await?);
@@ -153,7 +155,7 @@ impl Session {
     }
 
     /// Calls a procedure, and rides out the moment in which an upgrade or a dump replaces something.
-    pub(super) async fn call(&mut self, call: impl Into<String>) -> Result<Vec<MySqlRow>> {
+    pub(super) async fn call(&mut self, call: impl Into<String>) -> Result<Vec<Row>> {
         let call = call.into();
         for _ in 0..TRIES_WHILE_MISSING {
             match self.run(&*call).await {
@@ -172,8 +174,14 @@ impl Session {
         matches!(self.refusal, Some(1205 | 1213))
     }
 
-    pub(super) async fn call_for_row(&mut self, call: impl Into<String>) -> Result<MySqlRow> {
+    pub(super) async fn call_for_row(&mut self, call: impl Into<String>) -> Result<Row> {
         last_row(self.call(call).await?)
+    }
+
+    /// The row that a prepared statement returns.
+    pub(super) async fn bound(&mut self, query: &str, values: impl Into<Params>) -> Result<Row> {
+        let rows = self.connection.exec(query, values.into()).await;
+        last_row(rows.map_err(|error| self.explain(&error))?)
     }
 
     /// The answer to a query for one number.
@@ -181,74 +189,21 @@ impl Session {
         number(&last_row(self.run(query).await?)?, 0)
     }
 
-    pub(super) fn explain(&self, error: &sqlx::Error) -> Error {
+    fn explain(&self, error: &mysql_async::Error) -> Error {
         classify(error, &self.place, &self.database)
     }
 
     pub async fn close(self) {
         // A goodbye only keeps a warning out of the server's log.
-        _ = self.connection.close().await;
+        _ = self.connection.disconnect().await;
     }
 }
 
-pub(super) fn last_row(mut rows: Vec<MySqlRow>) -> Result<MySqlRow> {
-    rows.pop().ok_or_else(|| malformed("no row"))
-}
-
-pub(super) fn number(row: &MySqlRow, column: impl ColumnIndex<MySqlRow>) -> Result<i64> {
-    row.try_get_unchecked(column).map_err(malformed)
-}
-
-pub(super) fn text(row: &MySqlRow, column: impl ColumnIndex<MySqlRow>) -> Result<String> {
-    let bytes: Option<&[u8]> = row.try_get_unchecked(column).map_err(malformed)?;
-    Ok(String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned())
-}
-
-async fn options(config: &MySqlConfig, host: usize) -> Result<MySqlConnectOptions> {
-    let read = |option, path| config.files.read(option, path);
-    let mut options = MySqlConnectOptions::new()
-        .username(&config.user)
-        .set_names(false)
-        .timezone(None)
-        .pipes_as_concat(false)
-        .no_engine_substitution(false)
-        .disable_statement_logging()
-        .ssl_mode(match config.ssl_mode {
-            SslMode::Disabled => MySqlSslMode::Disabled,
-            SslMode::Preferred => MySqlSslMode::Preferred,
-            SslMode::Required => MySqlSslMode::Required,
-            SslMode::VerifyCa => MySqlSslMode::VerifyCa,
-            SslMode::VerifyIdentity => MySqlSslMode::VerifyIdentity,
-        });
-    if !config.database.is_empty() {
-        options = options.database(&config.database);
+async fn all_rows(connection: &mut Conn, statements: String) -> mysql_async::Result<Vec<Row>> {
+    let mut reply = connection.query_iter(statements).await?;
+    let mut rows = Vec::new();
+    while !reply.is_empty() {
+        reply.for_each(|row| rows.push(row)).await?;
     }
-    if let Some(address) = config.hosts.get(host) {
-        let name = match &address.host {
-            Host::Ipv6(ip) => ip.to_string(),
-            other => other.to_string(),
-        };
-        options = options.host(&name).port(address.port);
-    }
-    if let Some(socket) = &config.socket {
-        options = options.socket(socket);
-    }
-    match &config.password {
-        Some(Password::Text(password)) => options = options.password(password),
-        Some(Password::File(path)) => {
-            let text = read("password-file", path).await?;
-            let first_line = text.trim_start_matches('\u{feff}').lines().next();
-            options = options.password(first_line.unwrap_or_default());
-        }
-        None => {}
-    }
-    if let Some(path) = &config.ssl_ca {
-        options = options.ssl_ca_from_pem(read("ssl-ca", path).await?.into());
-    }
-    if let (Some(cert), Some(key)) = (&config.ssl_cert, &config.ssl_key) {
-        options = options
-            .ssl_client_cert_from_pem(read("ssl-cert", cert).await?)
-            .ssl_client_key_from_pem(read("ssl-key", key).await?);
-    }
-    Ok(options)
+    reply.drop_result().await.map(|()| rows)
 }

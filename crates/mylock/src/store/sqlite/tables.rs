@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
-use sqlx::{Connection, Executor, FromRow, Result, Sqlite, SqliteConnection};
+use sqlx::{Connection, Executor, FromRow, Result, Row as _, Sqlite, SqliteConnection};
 
 use crate::proto::call::Reply;
 use crate::store::{Amendment, Row, Selection, micros};
@@ -156,7 +156,7 @@ impl<'c> Tables<'c> {
     pub async fn list(&mut self, of: &Selection) -> Result<Vec<Row>> {
         let list = sql!("list", &of.first, &of.last, of.most, of.contended, self.now);
         let rows = list.fetch_all(&mut *self.connection).await?;
-        rows.iter().map(Row::decode).collect()
+        rows.iter().map(decode).collect()
     }
 
     /// Returns how many claims stood in the way.
@@ -167,4 +167,16 @@ impl<'c> Tables<'c> {
         }
         Ok(claims)
     }
+}
+
+fn decode(row: &SqliteRow) -> Result<Row> {
+    let text = |column| {
+        let bytes: Option<&[u8]> = row.try_get_unchecked(column)?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+    };
+    Row::decode(
+        |at| row.try_get_unchecked(at),
+        |at| row.try_get_unchecked(at),
+        text,
+    )
 }

@@ -6,7 +6,7 @@ use super::definitions::{self, COMPAT_COMMENT, Procedure, VIEW_NAME};
 use super::sql;
 use crate::error::Result;
 use crate::store::mysql::Session;
-use crate::store::mysql::session::{number, text};
+use crate::store::mysql::row::{number, text};
 
 const SLOTS: i64 = 16384;
 

@@ -1,0 +1,87 @@
+//! Opens a connection and logs in, as securely as the URL asks and the server allows.
+
+use std::time::Duration;
+
+use mysql_async::{Conn, DriverError, Error as Failure, OptsBuilder};
+use url::Host;
+
+use super::errors::classify_login;
+use super::tls;
+use crate::config::{MySqlConfig, Password, SslMode};
+use crate::error::{Error, Result};
+
+/// The most that any server allows.
+const LARGEST_PACKET: usize = 1 << 30;
+/// The driver reads to the end of a reply that we have given up on, unless the peer is found dead.
+const KEEPALIVE: Duration = Duration::from_secs(60);
+
+pub(super) async fn log_in(config: &MySqlConfig, host: usize) -> Result<Conn> {
+    let password = password(config).await?;
+    let connect = |options, is_private: bool| {
+        let options = addressed(options, config, host)
+            .pass(password.clone())
+            .enable_cleartext_plugin(config.allows_cleartext && is_private);
+        Conn::new(options)
+    };
+    let plainly = || connect(OptsBuilder::default(), config.socket.is_some());
+    let explain = |failure| classify_login(&failure, config, host);
+    if config.socket.is_some() && config.ssl_mode >= SslMode::VerifyCa {
+        return Err(Error::invalid(
+            "mylock speaks no TLS on a socket, so it cannot check a certificate there; connect over TCP, or set ssl-mode=DISABLED",
+        ));
+    }
+    if config.socket.is_some() || config.ssl_mode == SslMode::Disabled {
+        return plainly().await.map_err(explain);
+    }
+    let lacking = &config.hosts_without_tls;
+    if !lacking.contains(host) {
+        match connect(tls::options(config).await?, true).await {
+            Err(Failure::Driver(DriverError::NoClientSslFlagFromServer))
+                if config.ssl_mode == SslMode::Preferred =>
+            {
+                lacking.insert(host)
+            }
+            outcome => return outcome.map_err(explain),
+        }
+    }
+    let outcome = plainly().await;
+    match &outcome {
+        Ok(_) => lacking.note_login(host),
+        Err(Failure::Io(_)) => lacking.remove(host),
+        Err(_) => lacking.note_refusal(host),
+    }
+    outcome.map_err(explain)
+}
+
+fn addressed(options: OptsBuilder, config: &MySqlConfig, host: usize) -> OptsBuilder {
+    let socket = config.socket.as_ref().map(|path| path.to_string_lossy());
+    let options = options
+        .user(Some(&config.user))
+        .db_name(Some(&config.database).filter(|name| !name.is_empty()))
+        .socket(socket)
+        .tcp_keepalive(Some(KEEPALIVE))
+        // With these three given, the driver asks the server nothing of its own.
+        .prefer_socket(false)
+        .max_allowed_packet(Some(LARGEST_PACKET))
+        .wait_timeout(Some(0));
+    let Some(address) = config.hosts.get(host) else {
+        return options;
+    };
+    let name = match &address.host {
+        Host::Ipv6(ip) => ip.to_string(),
+        other => other.to_string(),
+    };
+    options.ip_or_hostname(name).tcp_port(address.port)
+}
+
+async fn password(config: &MySqlConfig) -> Result<Option<String>> {
+    Ok(match &config.password {
+        Some(Password::Text(password)) => Some(password.clone()),
+        Some(Password::File(path)) => {
+            let text = config.files.read("password-file", path).await?;
+            let first_line = text.trim_start_matches('\u{feff}').lines().next();
+            first_line.map(str::to_owned)
+        }
+        None => None,
+    })
+}
