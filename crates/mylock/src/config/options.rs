@@ -7,9 +7,9 @@ use super::forms::{FORMS, Parts, argument_of};
 use super::mysql::{MySqlConfig, Password, SslMode};
 use super::spellings;
 use crate::application::files::Files;
-use crate::plain_hosts::PlainHosts;
 use crate::error::{Error, Result};
 use crate::input::require;
+use crate::plain_hosts::PlainHosts;
 
 pub(super) const OWN_OPTIONS: [&str; 12] = [
     "ssl-mode",

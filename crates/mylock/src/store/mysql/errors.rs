@@ -33,10 +33,12 @@ pub(super) fn classify_login(failure: &Failure, config: &MySqlConfig, host: usiz
         Failure::Io(IoError::Tls(cause)) => refused_in_tls(&cause.to_string(), &place),
         // In TLS 1.3, a server's verdict on our certificate comes after the handshake.
         Failure::Io(IoError::Io(cause)) => refused_in_tls(&cause.to_string(), &place),
-        Failure::Server(reply) if reply.code == 1045 && config.socket.is_some() => Some(denied(format!(
-            "{place} refused the login: {}; check the user and the password, and use TCP for an account that requires TLS",
-            reply.message
-        ))),
+        Failure::Server(reply) if reply.code == 1045 && config.socket.is_some() => {
+            Some(denied(format!(
+                "{place} refused the login: {}; check the user and the password, and use TCP for an account that requires TLS",
+                reply.message
+            )))
+        }
         _ => None,
     };
     known.unwrap_or_else(|| classify(failure, &place, &config.database))
