@@ -11,8 +11,8 @@ both_vendors! {
     a_server_without_tls_is_refused_if_the_url_asks_for_it,
 }
 
-on_stores! { [mysql84]
-    every_certificate_that_the_mysql_client_takes_will_do,
+on_stores! { [mysql84, mariadb]
+    every_certificate_that_the_vendors_client_takes_will_do,
 }
 
 on_stores! { [mariadb]
@@ -148,7 +148,7 @@ async fn only_the_named_authorities_are_trusted(store: Store) {
         .says("openssl rehash");
 }
 
-async fn every_certificate_that_the_mysql_client_takes_will_do(store: Store) {
+async fn every_certificate_that_the_vendors_client_takes_will_do(store: Store) {
     let site = Site::start(store, "make-certificates && make-odd-certificates").await;
     let User { name, password, .. } = &site.user;
     let (client, port) = (store.client_program(), site.server.port());
@@ -156,27 +156,30 @@ async fn every_certificate_that_the_mysql_client_takes_will_do(store: Store) {
         "{} --no-defaults --protocol=tcp -hlocalhost -P{port} -u{name} -p{password} -e 'DO 0'",
         client.display()
     );
-    for (certificate, ca, is_valid) in [
+    let certificates = [
         ("version1", "ca", true),
         ("p521", "ca", true),
         ("chained", "ca", true),
         ("self-signed", "self-signed", true),
         ("expired", "ca", false),
-    ] {
+    ];
+    // MySQL loads only a certificate that its own CA has signed.
+    let (certificates, reload, verify) = match store.is_mysql() {
+        true => (&certificates[..2], "ALTER INSTANCE RELOAD TLS", "--ssl-mode=VERIFY_IDENTITY"),
+        false => (&certificates[..], "FLUSH SSL", "--ssl-verify-server-cert"),
+    };
+    for &(certificate, ca, is_valid) in certificates {
+        println!("{certificate}");
         for extension in ["pem", "key"] {
             let [from, to] =
                 [certificate, "server"].map(|it| site.files.path(&format!("{it}.{extension}")));
             fs::copy(from, to).unwrap();
         }
-        site.scene.db.execute("ALTER INSTANCE RELOAD TLS").await;
+        site.scene.db.execute(reload).await;
+        let theirs = format!("{client} {verify} --ssl-ca={ca}.pem");
+        site.files.sh(&theirs).await.exits(if is_valid { 0 } else { 1 });
         site.run("localhost", "").await.exits(0);
         for mode in ["VERIFY_CA", "VERIFY_IDENTITY"] {
-            println!("{certificate}, {mode}");
-            let theirs = format!("{client} --ssl-mode={mode} --ssl-ca={ca}.pem");
-            site.files
-                .sh(&theirs)
-                .await
-                .exits(if is_valid { 0 } else { 1 });
             let ours = format!("ssl-mode={mode}&ssl-ca={ca}.pem");
             site.run("localhost", &ours)
                 .await

@@ -1,22 +1,43 @@
 //! Opens a connection and logs in, as securely as the URL asks and the server allows.
 
+use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use mysql_async::{Conn, DriverError, Error as Failure, OptsBuilder};
 use url::Host;
 
 use super::errors::classify_login;
 use super::tls;
 use crate::config::{MySqlConfig, Password, SslMode};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// The most that any server allows.
 const LARGEST_PACKET: usize = 1 << 30;
+/// In bytes: the first length that a stock server's RSA key cannot encrypt.
+const TOO_LONG_FOR_RSA: usize = 214;
 /// The driver reads to the end of a reply that we have given up on, unless the peer is found dead.
 const KEEPALIVE: Duration = Duration::from_secs(60);
 
 pub(super) async fn log_in(config: &MySqlConfig, host: usize) -> Result<Conn> {
     let password = password(config).await?;
+    // The driver panics in these two cases, which no retry can cure.
+    let misfit = match password.as_deref().map_or(0, str::len) {
+        0 => Some("it needs a password; give one"),
+        TOO_LONG_FOR_RSA.. => Some("a password this long needs TLS or a socket; use one of those"),
+        _ => None,
+    };
+    let attempt = AssertUnwindSafe(attempt(config, host, password)).catch_unwind();
+    attempt.await.unwrap_or_else(|panic| match misfit {
+        Some(misfit) => {
+            let message = format!("{} refused the login: {misfit}", config.place(host));
+            Err(Error::new(ErrorKind::AccessDenied, message))
+        }
+        None => resume_unwind(panic),
+    })
+}
+
+async fn attempt(config: &MySqlConfig, host: usize, password: Option<String>) -> Result<Conn> {
     let connect = |options, is_private: bool| {
         let options = addressed(options, config, host)
             .pass(password.clone())
