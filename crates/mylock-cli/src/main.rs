@@ -42,6 +42,7 @@ fn main() -> ExitCode {
         run.request.nonblock |= run.min_hold.is_some() && run.request.wait.is_none();
     }
     stderr::show_events(cli.verbose);
+    hide_driver_panics();
     let outcome = dispatch(&cli);
     // First, so that there is room for the last message.
     stderr::flush();
@@ -85,6 +86,17 @@ fn dispatch(cli: &Cli) -> Result {
             Command::Man => manual::man_page(),
         }
     })
+}
+
+/// The library turns these into errors, which name the cause.
+fn hide_driver_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let file = panic.location().map_or("", |place| place.file());
+        if !file.contains("mysql_async") && !file.contains("mysql_common") {
+            report(panic);
+        }
+    }));
 }
 
 fn exit_code(failure: &Failure) -> u8 {

@@ -165,7 +165,11 @@ async fn every_certificate_that_the_vendors_client_takes_will_do(store: Store) {
     ];
     // MySQL loads only a certificate that its own CA has signed.
     let (certificates, reload, verify) = match store.is_mysql() {
-        true => (&certificates[..2], "ALTER INSTANCE RELOAD TLS", "--ssl-mode=VERIFY_IDENTITY"),
+        true => (
+            &certificates[..2],
+            "ALTER INSTANCE RELOAD TLS",
+            "--ssl-mode=VERIFY_IDENTITY",
+        ),
         false => (&certificates[..], "FLUSH SSL", "--ssl-verify-server-cert"),
     };
     for &(certificate, ca, is_valid) in certificates {
@@ -177,7 +181,10 @@ async fn every_certificate_that_the_vendors_client_takes_will_do(store: Store) {
         }
         site.scene.db.execute(reload).await;
         let theirs = format!("{client} {verify} --ssl-ca={ca}.pem");
-        site.files.sh(&theirs).await.exits(if is_valid { 0 } else { 1 });
+        site.files
+            .sh(&theirs)
+            .await
+            .exits(if is_valid { 0 } else { 1 });
         site.run("localhost", "").await.exits(0);
         for mode in ["VERIFY_CA", "VERIFY_IDENTITY"] {
             let ours = format!("ssl-mode={mode}&ssl-ca={ca}.pem");

@@ -85,7 +85,11 @@ async fn a_first_caching_sha2_login_works_without_tls(store: Store) {
     }
     let long = "x".repeat(214);
     create(&scene, "d", &format!("BY '{long}'")).await;
-    run(&scene, &format!("d:{long}"), "").await.exits(77).says("needs TLS").hides("panic");
+    run(&scene, &format!("d:{long}"), "")
+        .await
+        .exits(77)
+        .says("needs TLS")
+        .hides("panic");
     create(&scene, "old", "WITH sha256_password BY 'right'").await;
     run(&scene, "old:right", "")
         .await
