@@ -83,9 +83,9 @@ impl<'a> Parts<'a> {
         require(!has_stray, || {
             format!("the URL has a stray #, @, / or ?; {ENCODE}")
         })?;
-        parts.user = parts.decode_part(user)?;
-        parts.password = parts.decode_part(password)?;
-        parts.database = parts.decode_part(one_segment(database)?)?;
+        parts.user = parts.decode(user)?;
+        parts.password = parts.decode(password)?;
+        parts.database = parts.decode(one_segment(database)?)?;
         match hosts {
             "" if parts.is_jdbc() => parts.hosts = "localhost",
             // Django's way to name a socket.
@@ -146,15 +146,9 @@ impl<'a> Parts<'a> {
             .any(|(name, value)| !is_login(name) && value.is_some_and(|text| text.contains('@')))
     }
 
-    pub fn decode_value(&self, text: &str) -> Result<String> {
+    pub fn decode(&self, text: &str) -> Result<String> {
         match self.dialect {
             CONNECTOR_J => decode(&text.trim().replace('+', " ")),
-            _ => self.decode_part(text),
-        }
-    }
-
-    fn decode_part(&self, text: &str) -> Result<String> {
-        match self.dialect {
             MARIADB_JDBC => Ok(text.to_owned()),
             _ => decode(text),
         }

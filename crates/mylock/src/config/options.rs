@@ -43,7 +43,7 @@ pub(super) fn read(url: &str) -> Result<MySqlConfig> {
         if meaning_with(None) == Some("ignore") {
             continue;
         }
-        let value = written.map(|text| parts.decode_value(text)).transpose()?;
+        let value = written.map(|text| parts.decode(text)).transpose()?;
         let meaning = match meaning_with(value.as_deref()) {
             Some(meaning) => meaning,
             None if meaning_with(None).is_some() => return fault("must be true or false"),

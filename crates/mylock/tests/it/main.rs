@@ -35,3 +35,4 @@ mod sqlite_files;
 mod telemetry;
 mod traffic;
 mod upgrade;
+mod urls;
