@@ -1,5 +1,6 @@
 """Fixtures on the servers of `scripts/test`. Each test has lock names of its own."""
 
+import subprocess
 import uuid
 
 import pytest
@@ -44,3 +45,20 @@ def others(database):
 @pytest.fixture
 def name():
     return f"test/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """Two CAs. The first has signed a client's certificate, and a server's of version 1 for `localhost` only."""
+    folder = tmp_path_factory.mktemp("certificates")
+    new = "req -newkey rsa:2048 -nodes"
+    signed = "-CA ca.pem -CAkey ca.key"
+    for command in (
+        f"{new} -x509 -subj /CN=ca -keyout ca.key -out ca.pem",
+        f"{new} -x509 -subj /CN=other -keyout other.key -out other.pem",
+        f"{new} -x509 -subj /CN=client -keyout client.key -out client.pem {signed} -addext basicConstraints=CA:FALSE",
+        f"{new} -subj /CN=localhost -keyout server.key -out server.csr",
+        f"x509 -req -in server.csr -out server.pem {signed}",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder

@@ -74,6 +74,11 @@ class Database:
         return subprocess.check_output(command, env={**os.environ, "MYLOCK_URL": self.url}, text=True)
 
 
+def url_for(driver, rest):
+    """`rest` ends in options, or in a `?`. The driver "pure" is Oracle's connector without its extension."""
+    return f"mysql+mysqlconnector://{rest}&use_pure=true" if driver == "pure" else f"mysql+{driver}://{rest}"
+
+
 def until(condition, seconds=30):
     """Returns the first true result of `condition`."""
     deadline = time.monotonic() + seconds

@@ -19,7 +19,8 @@ START = """
 
 @pytest.mark.parametrize("driver", [*DRIVERS, "pure"])
 def test_g1_a_forked_child_has_its_own_lease_and_leaves_its_parents_alone(database, name, driver):
-    url = database.url_for("mysqlconnector") + "?use_pure=true" if driver == "pure" else database.url_for(driver)
+    pure = database.url_for("mysqlconnector") + "?use_pure=true&ssl-mode=DISABLED"
+    url = pure if driver == "pure" else database.url_for(driver)
     source = """
         import gc, logging
         # The parent would log a connection that the child had closed.

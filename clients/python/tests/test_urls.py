@@ -1,6 +1,8 @@
 """URLs, and what each driver makes of them."""
 
+import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -18,8 +20,10 @@ import mysql.connector
 import MySQLdb
 import pymysql
 import pytest
-from support import DRIVERS, until
+from cryptography import x509
+from support import DRIVERS, ROOT, STORES, until, url_for
 
+import mylock
 from mylock._drivers import connectors
 from mylock._errors import Error, code, is_outage
 from mylock._sql import run
@@ -47,11 +51,35 @@ def test_the_scheme_chooses_the_driver(scheme, driver):
     assert parse(f" {scheme}://u@h/db\n").driver == driver
 
 
-def test_the_parts_are_decoded_and_the_password_is_hidden():
-    url = parse(f"mysql://u%40x:{SECRET}%23%C3%A4:+@a,b.c:1,[::1]:2/d%2Fb?max-connections=9&charset=latin1")
-    assert (url.user, url.password, url.database, url.max_connections) == ("u@x", f"{SECRET}#ä:+", "d/b", 9)
-    assert url.hosts == (("a", 3306), ("b.c", 1), ("::1", 2))
+def meaning(text):
+    """Returns what a URL means, in the words of the shared cases."""
+    url = parse(text)
     assert SECRET not in repr(url)
+    return {
+        "hosts": [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in url.hosts],
+        "password": url.password or None,
+        "cleartext": url.allows_cleartext,
+        **{key: getattr(url, key) for key in ("user", "password_file", "database", "socket", "ssl_mode")},
+        **{f"ssl_{key}": url.ssl_files.get(key) for key in ("ca", "capath", "cert", "key")},
+        "max_connections": url.max_connections,
+    }
+
+
+def assert_refused(url, message):
+    with pytest.raises(ValueError, match=re.escape(message)) as refusal:
+        parse(url)
+    assert SECRET not in "".join(traceback.format_exception(refusal.value))
+    assert refusal.value.__context__ is None
+
+
+def test_each_shared_url_has_its_meaning_or_is_refused_without_its_password():
+    shared = json.loads((ROOT / "conformance/urls.json").read_text(encoding="utf-8"))
+    for case in shared["cases"]:
+        print(url := case.pop("url"))
+        if "refusal" in case:
+            assert_refused(url, case["refusal"])
+        else:
+            assert meaning(url) == shared["defaults"] | case
 
 
 def test_the_defaults():
@@ -91,7 +119,7 @@ def test_the_strongest_mode_that_an_option_asks_for_holds(options, mode):
         ("", "no known kind"),
         ("u:{}@h/db", "no known kind"),
         ("postgresql://u:{}@h/db", "no known kind"),
-        ("mysql+cymysql://u:{}@h/db", "no known kind"),
+        ("mysql+ssh://u:{}@h/db", "no known kind"),
         ("sqlite::memory:", "SQLite"),
         ("sqlite:///locks.db", "SQLite"),
         *((f"mysql://u:{text}@h/db", "percent-encode") for text in ("{}#x", "x@{}", "1/{}", "x?{}", "{}%", "{}%ff")),
@@ -99,8 +127,8 @@ def test_the_strongest_mode_that_an_option_asks_for_holds(options, mode):
         ("mysql://u:{}/db", "no user"),
         ("mysql://u:{}@/db", "no host"),
         *((f"mysql://u:{{}}@{host}/db", "bad host") for host in ("h:x", "h:0", "h:65536", "a,", "::1", "[::1", "a..b")),
-        ("mysql://u:{}@h/db?password={}", "unknown option 'password'"),
-        ("mysql://u:{}@h/db?ssl_cipher=x", "unknown option"),
+        ("mysql://u:{}@h/db?pasword={}", "unknown option 'pasword'"),
+        ("mysql://u:{}@h/db?ssl_cipher=x", "ciphers"),
         ("mysql://u:{}@h/db?socket=a&unix_socket=b", "twice"),
         ("mysql://u:{}@a,b/db?socket=s", "several hosts"),
         ("mysql://u:{}@h/db?password-file=f", "both a password"),
@@ -116,10 +144,7 @@ def test_the_strongest_mode_that_an_option_asks_for_holds(options, mode):
     ],
 )
 def test_a_bad_url_is_refused_without_its_password(url, message):
-    with pytest.raises(ValueError, match=message) as refusal:
-        parse(url.replace("{}", SECRET))
-    assert SECRET not in "".join(traceback.format_exception(refusal.value))
-    assert refusal.value.__context__ is None
+    assert_refused(url.replace("{}", SECRET), message)
 
 
 def test_a_missing_driver_is_named():
@@ -128,20 +153,6 @@ def test_a_missing_driver_is_named():
     environment = {"PYTHONPATH": str(Path(__file__).parents[1] / "src")}
     result = subprocess.run([sys.executable, "-S", "-c", program], env=environment, capture_output=True, check=False)
     assert b"pip install mysqlclient" in result.stderr
-
-
-@pytest.fixture(scope="module")
-def certificates(tmp_path_factory):
-    """Two CAs. The first has signed a client's certificate, and a server's for `localhost` only."""
-    folder = tmp_path_factory.mktemp("certificates")
-    signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
-    server = f"{signed} -addext subjectAltName=DNS:localhost"
-    for name, more in {"ca": "", "other": "", "client": signed, "server": server}.items():
-        command = (
-            f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
-        )
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -203,19 +214,12 @@ def driver(request):
     return request.param
 
 
-def is_pure(driver):
-    """Oracle's connector also falls back on pure Python where its extension does not load."""
-    return driver == "pure" or (driver == "mysqlconnector" and not mysql.connector.HAVE_CEXT)
-
-
 def has_mariadbs_library(driver):
     return driver == "mysqldb" and MySQLdb.get_client_info().startswith(("3.", "10."))
 
 
 def url_of(driver, rest):
-    if driver == "pure":
-        return parse(f"mysql+mysqlconnector://{rest}&use_pure=true")
-    return parse(f"mysql+{driver}://{rest}")
+    return parse(url_for(driver, rest))
 
 
 @pytest.fixture
@@ -244,11 +248,7 @@ def uses_tls(connect):
 def assert_tls_fails(connect):
     with pytest.raises(Exception, match="SSL|TLS") as failure:
         connect()
-    assert is_outage(failure.value)
-
-
-def refused(option):
-    return pytest.raises(Error, match=f"cannot .*{option}.*pymysql")
+    assert not is_outage(failure.value)
 
 
 def test_a_connection_has_autocommit_and_utf8mb4(servers, connector):
@@ -272,13 +272,8 @@ def test_a_socket_replaces_the_host(servers, connector):
             assert run(connection, query) == [{"h": "localhost"}]
 
 
-def test_tls_on_a_socket_is_used_or_refused(servers, connector, driver):
-    options = f"socket={servers.tls.socket}&ssl-mode=REQUIRED"
-    if driver == "pymysql":
-        assert uses_tls(connector(servers.tls, options))
-    else:
-        with refused("socket"):
-            connector(servers.tls, options)
+def test_tls_is_used_on_a_socket_if_it_is_required(servers, connector):
+    assert uses_tls(connector(servers.tls, f"socket={servers.tls.socket}&ssl-mode=REQUIRED"))
 
 
 def test_the_password_file_is_read_for_each_connection(servers, connector, tmp_path):
@@ -301,11 +296,7 @@ def test_by_default_tls_is_used_where_it_is_offered(servers, connector):
     assert not uses_tls(connector(servers.tls, "ssl-mode=DISABLED&ssl-ca=missing.pem"))
 
 
-def test_required_refuses_a_server_without_tls(servers, connector, driver):
-    if driver in ("mysqlconnector", "pure") or has_mariadbs_library(driver):
-        with refused("insist on TLS"):
-            connector(servers.tls, "ssl-mode=REQUIRED")
-        return
+def test_required_refuses_a_server_without_tls(servers, connector):
     assert uses_tls(connector(servers.tls, "ssl-mode=REQUIRED"))
     assert_tls_fails(connector(servers.plain, "ssl-mode=REQUIRED"))
 
@@ -315,10 +306,6 @@ def test_only_the_given_ca_is_trusted(servers, connector, driver, mode, monkeypa
     monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
     ca = tmp_path / "rotated.pem"
     options = f"ssl-mode={mode}&ssl-ca={ca}"
-    if is_pure(driver):
-        with refused("ssl-ca"):
-            connector(servers.tls, options)
-        return
     connect = connector(servers.tls, options)
     with pytest.raises(Error, match="ssl-ca"):
         connect()
@@ -328,18 +315,18 @@ def test_only_the_given_ca_is_trusted(servers, connector, driver, mode, monkeypa
     assert uses_tls(connect)
     assert_tls_fails(connector(servers.plain, options))
     under_another_name = connector(servers.tls, options, host=ANOTHER_NAME)
-    if mode == "VERIFY_IDENTITY" or driver == "mysqlconnector" or has_mariadbs_library(driver):
+    if (
+        mode == "VERIFY_IDENTITY"
+        or (driver == "mysqlconnector" and mysql.connector.HAVE_CEXT)
+        or has_mariadbs_library(driver)
+    ):
         assert_tls_fails(under_another_name)
     else:
         assert uses_tls(under_another_name)
 
 
-def test_without_a_ca_verify_identity_trusts_the_system(servers, connector, driver, monkeypatch):
+def test_without_a_ca_verify_identity_trusts_the_system(servers, connector, monkeypatch):
     options = "ssl-mode=VERIFY_IDENTITY"
-    if driver != "pymysql":
-        with refused("without ssl-ca"):
-            connector(servers.tls, options)
-        return
     assert_tls_fails(connector(servers.tls, options))
     monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
     assert uses_tls(connector(servers.tls, options))
@@ -347,14 +334,56 @@ def test_without_a_ca_verify_identity_trusts_the_system(servers, connector, driv
     assert_tls_fails(connector(servers.plain, options))
 
 
-def test_a_client_certificate_is_presented(servers, connector, driver):
-    options = "ssl-cert=client.pem&ssl-key=client.key"
-    if has_mariadbs_library(driver):
-        with refused("ssl-cert"):
-            connector(servers.tls, options)
-        options += "&ssl-ca=ca.pem"
+def test_a_folder_of_cas_is_trusted_alone(servers, connector, monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    connect = connector(servers.tls, f"ssl-capath={tmp_path}")
+    shutil.copy("other.pem", tmp_path)
+    (tmp_path / "README").write_text("Not a certificate.")
+    assert_tls_fails(connect)
+    shutil.copy("ca.pem", tmp_path)
+    assert uses_tls(connect)
+
+
+def test_a_version_1_certificate_is_taken(servers, connector):
+    assert x509.load_pem_x509_certificate(Path("server.pem").read_bytes()).version == x509.Version.v1
+    for options in "", "ssl-mode=REQUIRED", "ssl-ca=ca.pem":
+        assert uses_tls(connector(servers.tls, options))
+
+
+def test_a_login_that_no_retry_can_cure_is_no_outage(servers, driver):
+    user = f"u{uuid.uuid4().hex[:16]}"
+    servers.tls.root.query(f"CREATE USER {user} ACCOUNT LOCK")
+    url = url_for(driver, f"{user}@127.0.0.1:{servers.tls.port}/d%C3%A4?")
+    with pytest.raises(Error, match="locked") as failure:
+        mylock.connect(url)
+    assert type(failure.value) is Error
+
+
+@pytest.mark.parametrize("store", [store for store in STORES if store == "mariadb"], indirect=True)
+def test_ed25519_logs_in_or_the_error_says_what_is_missing(servers, driver, monkeypatch):
+    root, user = servers.plain.root, f"u{uuid.uuid4().hex[:16]}"
+    root.query("INSTALL SONAME 'auth_ed25519'")
+    root.query(f"CREATE USER {user} IDENTIFIED VIA ed25519 USING PASSWORD('{SECRET}')")
+    url = url_for(driver, f"{user}:{SECRET}@127.0.0.1:{servers.plain.port}?ssl-mode=DISABLED")
+    if driver in ("pymysql", "mysqldb"):
+        connectors(parse(url), 5)[0]().close()
     else:
-        assert not uses_tls(connector(servers.plain, options))
+        with pytest.raises(Error, match="ed25519.*mysql.pymysql"):
+            mylock.connect(url, database="any")
+    if driver == "pymysql":
+        monkeypatch.setitem(sys.modules, "nacl", None)
+        monkeypatch.setattr(pymysql._auth, "_nacl_bindings", False)
+        with pytest.raises(Error, match="pip install PyNaCl"):
+            mylock.connect(url, database="any")
+    root.query("UNINSTALL SONAME 'auth_ed25519'")
+    with pytest.raises(Error, match="not loaded") as failure:
+        mylock.connect(url, database="any")
+    assert (type(failure.value), code(failure.value.__cause__)) == (Error, 1524)
+
+
+def test_a_client_certificate_is_presented(servers, connector):
+    options = "ssl-cert=client.pem&ssl-key=client.key"
+    assert not uses_tls(connector(servers.plain, options))
     assert uses_tls(connector(servers.tls, options, require="X509"))
     assert not uses_tls(connector(servers.tls, f"{options}&ssl-mode=DISABLED"))
     with pytest.raises(Exception, match="denied"):

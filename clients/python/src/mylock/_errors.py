@@ -1,5 +1,6 @@
 """The exceptions, and which of the server's errors no retry can cure."""
 
+import re
 from typing import Literal
 
 Reason = Literal["expired", "broken", "forgotten", "closed", "released", "max_hold", "forked", "refused"]
@@ -8,6 +9,7 @@ MISUSE = 30064
 NOT_HELD = 30076
 CONFLICTS = (1205, 1213)
 TOO_MANY_CONNECTIONS = (1040, 1203, 1226)
+_DRIVERS_OWN = range(2000, 3000)
 
 _ADVICE = {
     1049: "check the database's name, or create it and call mylock.install",
@@ -21,6 +23,27 @@ _ADVICE = {
         "check the login, that the schema is installed, and that the account has the grants of"
         " `mylock init --print-grants`",
     ),
+    **dict.fromkeys(
+        (1129, 1130, 1251, 1275, 1524, 1820, 1862, 3118, 3159, 3955, 4150, 4151),
+        "check the user and ssl-mode, or ask the server's administrator",
+    ),
+    **dict.fromkeys(
+        (1064, 1115, 1193, 1235, 1273, 1286, 1289, 8108),
+        "mylock needs MySQL 8.0 or MariaDB 10.11, or later, with InnoDB and stored procedures",
+    ),
+}
+CLEARTEXT_ADVICE = "to allow that, add the option enable-cleartext-plugin, and connect over TLS or a socket"
+# The drivers give these faults no number, or that of an outage. A handshake that is cut short has none of the words.
+_LOGIN_ADVICE = {
+    "pynacl": "run `pip install PyNaCl`",
+    "mysql_clear_password|plugin 'dialog": f"the server asks for the password in clear text; {CLEARTEXT_ADVICE}",
+    "plugin.*(load|not configured|not supported)": (
+        "check the user, or choose a driver that has this plugin: mysql+pymysql:// has ed25519, and mysql+mysqldb://"
+        " has PARSEC with MariaDB's library 3.4"
+    ),
+    "ssl is required|ssl.*not support": "turn TLS on in the server, as the URL requires it",
+    "certificate|unknown ca": "check ssl-ca and ssl-cert, and that the server's certificate names this host",
+    "unsupported protocol|protocol version|alert handshake failure": "the server needs TLS 1.2 or later",
 }
 
 
@@ -56,12 +79,21 @@ def code(failure: BaseException | None) -> int:
 
 
 def is_in_set_up(failure: BaseException) -> bool:
-    """Whether the schema or a privilege is missing."""
+    """Whether the server refuses the account, or lacks the schema."""
     return code(failure) in _ADVICE
 
 
+def _advice(failure: BaseException) -> str | None:
+    """Returns the next step, if no retry can cure the failure."""
+    number = code(failure)
+    # The server's own texts may quote a lock's name.
+    if isinstance(failure, Error) or (number > 0 and number not in _DRIVERS_OWN):
+        return _ADVICE.get(number)
+    return next((advice for words, advice in _LOGIN_ADVICE.items() if re.search(words, str(failure).lower())), None)
+
+
 def is_outage(failure: BaseException) -> bool:
-    return not (is_in_set_up(failure) or code(failure) == MISUSE or isinstance(failure, Error))
+    return not (_advice(failure) or code(failure) == MISUSE or isinstance(failure, Error))
 
 
 def explain(failure: BaseException | None) -> Error:
@@ -72,6 +104,6 @@ def explain(failure: BaseException | None) -> Error:
     elif is_outage(failure):
         error = Unavailable(f"the database cannot serve locks now: {failure!r}")
     else:
-        error = Error(f"{failure}; {_ADVICE[code(failure)]}" if is_in_set_up(failure) else str(failure))
+        error = Error(f"{failure}; {advice}" if (advice := _advice(failure)) else str(failure))
     error.__cause__ = failure
     return error

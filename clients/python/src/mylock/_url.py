@@ -1,25 +1,17 @@
-"""Reads a URL. No message quotes a part of it that could be a mistyped password."""
+"""Gathers what a URL asks for. No message quotes a part of it that could be a mistyped password."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
-from urllib.parse import unquote
 
-_FORM = "write it as mysql://user:password@host:port/database"
-_ENCODE = "percent-encode # @ / ? % in each part, as %23 %40 %2F %3F %25"
-# `urlsplit` takes one host only, and its errors may quote the password.
-_PARTS = re.compile(r"(?:([^:@/?#]*)(?::([^@/?#]*))?@)?([^@/?#]*)(?:/([^@/?#]*))?(?:\?([^@#]*))?")
-_SCHEME = re.compile(r"(?:mysql|mariadb)(?:\+(?:(mysqldb|mysqlconnector)|pymysql|aiomysql|asyncmy))?")
+from ._url_forms import FORM, Parts, cut, decode, is_plain, meaning_of, require, squeeze
+
 _HOST = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|((?:[\w-]{1,63}\.)*[\w-]{1,63}\.?))(?::([0-9]{1,5}))?")
 # From the weakest to the strongest.
 _MODES = ("DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY")
-_OPTIONS = ("ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "password-file", "max-connections")
-_CHECKS = ("ssl-verify-cert", "ssl-verify-identity", "ssl-check-hostname")
-_FLAGS = ("use-pure", "ssl-disabled", *_CHECKS)
-_TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
-# These shape an application's own queries, and cannot matter to a lock.
-_IGNORED = re.compile(
-    "charset|collation|use-unicode|binary-prefix|(connect|connection|read|write)-timeout|autocommit|sql-mode|time-zone"
-    "|init-command|(allow-)?local-infile|client-flags?|compress|buffered|raw|(get|raise-on)-warnings|program-name"
+_OWN_OPTIONS = (
+    "ssl-mode, ssl-ca, ssl-capath, ssl-cert, ssl-key, socket, user, password, password-file, database,"
+    " enable-cleartext-plugin, max-connections"
 )
 
 
@@ -34,87 +26,112 @@ class Url:
     use_pure: bool
     socket: str | None
     password_file: str | None
+    allows_cleartext: bool
     ssl_mode: str
-    # Those of "ca", "cert" and "key" that are in use.
+    # Those of "ca", "capath", "cert" and "key" that are in use.
     ssl_files: dict[str, str] = field(hash=False)
 
 
+class _Asked:
+    def __init__(self) -> None:
+        self.fields: dict[str, str] = {}
+        # The other words of the options' meanings: for `floor=REQUIRED`, "floor" has "REQUIRED".
+        self.words: defaultdict[str, set[str]] = defaultdict(set)
+
+    def obey(self, meaning: str, value: str) -> None:
+        for verb, _, what in (word.partition("=") for word in meaning.split()):
+            if verb == "set":
+                # Prisma writes a socket's path in brackets.
+                self.set(what, re.sub(r"\A\((.*)\)\Z", r"\1", value) if what == "socket" else value)
+            elif verb == "cleartext":
+                self.set("enable-cleartext-plugin", what)
+            else:
+                self.words[verb].add(what)
+
+    def set(self, name: str, value: str) -> None:
+        require("\0" not in value, f"has a NUL in its {name}; remove it")
+        require(not value or self.fields.setdefault(name, value) == value, f"gives {name} twice; keep one")
+
+    def ssl_mode(self) -> str:
+        modes = self.words["mode"]
+        if "DISABLED" in modes:
+            require(len(modes) == 1, "both turns TLS off and asks for it; keep one")
+            return "DISABLED"
+        floors = {"PREFERRED", *self.words["floor"]}
+        if self.words["strict"]:
+            floors.add(min({"VERIFY_IDENTITY", *self.words["lowers"]}, key=_MODES.index))
+        return max(modes | floors, key=_MODES.index)
+
+
 def parse(url: str) -> Url:
-    """Raises ValueError for a bad URL. It reads no file and asks no server."""
-    start, _, rest = url.strip().partition("://")
-    _require(not start.lower().startswith("sqlite"), f"is for SQLite, which the Python client lacks; {_FORM}")
-    if not (scheme := _SCHEME.fullmatch(start.lower())):
-        raise ValueError(f"the URL is of no known kind; {_FORM}, or with mysql+mysqldb or mysql+mysqlconnector")
-    if not (parts := _PARTS.fullmatch(rest)):
-        raise ValueError(f"the URL has a stray #, @, / or ?; {_ENCODE}")
-    user, password, hosts, database, query = parts.groups("")
-    _require(user, f"names no user; {_FORM}")
-    driver, options = scheme[1] or "pymysql", _options(query)
-    socket, password_file = options.get("socket"), options.get("password-file")
-    limit = options.get("max-connections", "4")
-    _require(hosts or socket, f"names no host or socket; {_FORM}")
-    _require(not (socket and "," in hosts), "has both a socket and several hosts; keep one or the other")
-    _require(not (password and password_file), "has both a password and a password-file; keep one")
-    _require(("ssl-cert" in options) == ("ssl-key" in options), "has only one of ssl-cert and ssl-key; give both")
-    _require(re.fullmatch("[1-9][0-9]{0,2}|1000", limit), "option max-connections must be a number from 1 to 1000")
-    mode = _ssl_mode(options, f"&{query}" if driver == "pymysql" else "")
-    files = {key: path for key in ("ca", "cert", "key") if (path := options.get(f"ssl-{key}")) and mode != "DISABLED"}
-    addresses = tuple(map(_address, (hosts or "localhost").split(",")))
-    login = _decode(user), _decode(password), _decode(database) or None
-    return Url(driver, addresses, *login, int(limit), _is_on(options, "use-pure"), socket, password_file, mode, files)
-
-
-def _options(query: str) -> dict[str, str]:
-    """Returns the options under mylock's spelling, which SQLAlchemy's differs from."""
-    options: dict[str, str] = {}
-    for option in filter(None, query.split("&")):
-        written, _, value = option.partition("=")
-        key = written.replace("unix_socket", "socket").replace("_", "-")
-        is_known = key in _OPTIONS + _FLAGS or _IGNORED.fullmatch(key)
-        _require(is_known, f"has an unknown option {written!r}; the options are {', '.join(_OPTIONS)}")
-        _require(key not in options, f"gives {key} twice; keep one")
-        _require(value or key not in _OPTIONS, f"option {written} is empty; give it a value")
-        _require(value.lower() in _TRUTH or key not in _FLAGS, f"option {written} must be true or false")
-        options[key] = _decode(value)
-    return options
-
-
-def _ssl_mode(options: dict[str, str], pymysql_query: str) -> str:
-    """Returns the strongest mode that any option asks for."""
-    mode = options.get("ssl-mode", "DISABLED" if _is_on(options, "ssl-disabled") else "PREFERRED").upper()
-    _require(mode in _MODES, f"option ssl-mode must be one of {', '.join(_MODES)}")
-    is_off = mode == "DISABLED" or _is_on(options, "ssl-disabled")
-    # On PyMySQL, SQLAlchemy's spellings ask for more than mylock's: ssl_cert for TLS, ssl_ca for the host's name too.
-    has_lone_ca = "&ssl_ca=" in pymysql_query and not options.keys() & {"ssl-mode", *_CHECKS}
-    if _is_on(options, "ssl-verify-identity", "ssl-check-hostname") or (has_lone_ca and not is_off):
+    """Raises ValueError for a bad URL. It reads none of the files that it names, and asks no server."""
+    parts = cut(url)
+    asked = _gather(parts)
+    fields, mode = asked.fields, asked.ssl_mode()
+    socket, limit = fields.get("socket"), fields.get("max-connections", "4")
+    advice = "add the options user and password, or password-file" if parts.is_jdbc else FORM
+    require("user" in fields, f"names no user; {advice}")
+    addresses = tuple(map(_address, (parts.hosts or "localhost").split(",")))
+    require(parts.hosts or socket or parts.is_jdbc, f"names no host or socket; {FORM}")
+    require(not socket or len(addresses) == 1, "has both a socket and several hosts; keep one or the other")
+    require(not fields.keys() >= {"password", "password-file"}, "has both a password and a password-file; keep one")
+    require(("ssl-cert" in fields) == ("ssl-key" in fields), "has only one of ssl-cert and ssl-key; give both")
+    require(re.fullmatch("[1-9][0-9]{0,2}|1000", limit), "option max-connections must be a number from 1 to 1000")
+    if mode == "VERIFY_CA" and not fields.keys() & {"ssl-ca", "ssl-capath"}:
+        require(parts.is_jdbc, "needs ssl-ca for VERIFY_CA; give it, or use VERIFY_IDENTITY")
+        # Java's drivers then trust the public CAs, which sign for anyone: so check the name too.
         mode = "VERIFY_IDENTITY"
-    elif _is_on(options, "ssl-verify-cert") or ("ssl-ca" in options and not is_off):
-        mode = max(mode, "VERIFY_CA", key=_MODES.index)
-    elif mode == "PREFERRED" and re.search("&ssl_(cert|check_hostname)=", pymysql_query):
-        mode = "REQUIRED"
-    _require(mode == "DISABLED" or not is_off, "both turns TLS off and asks for it; keep one")
-    _require(mode != "VERIFY_CA" or "ssl-ca" in options, "needs ssl-ca for VERIFY_CA; give it, or use VERIFY_IDENTITY")
-    return mode
+    files = {name.removeprefix("ssl-"): path for name, path in fields.items() if name.startswith("ssl-")}
+    return Url(
+        driver=parts.dialect if parts.dialect in ("mysqldb", "mysqlconnector") else "pymysql",
+        hosts=addresses,
+        user=fields["user"],
+        password=fields.get("password", ""),
+        database=fields.get("database"),
+        max_connections=int(limit),
+        use_pure=bool(asked.words["pure"]),
+        socket=socket,
+        password_file=fields.get("password-file"),
+        allows_cleartext=fields.get("enable-cleartext-plugin") == "true",
+        ssl_mode=mode,
+        ssl_files={} if mode == "DISABLED" else files,
+    )
 
 
-def _is_on(options: dict[str, str], *flags: str) -> bool:
-    return any(_TRUTH[options.get(flag, "false").lower()] for flag in flags)
+def _gather(parts: Parts) -> _Asked:
+    asked, seen = _Asked(), set()
+    for name, text in parts.fields.items():
+        asked.set(name, text)
+    # Such an @ may be the end of a password with a stray ? in it.
+    is_cut_short = any("@" in (value or "") for name, value in parts.options if name not in ("user", "password"))
+    may_be_password = is_cut_short
+    for number, (name, written) in enumerate(parts.options, 1):
+        if (when_bare := meaning_of(parts.dialect, name, None)) == "ignore":
+            continue
+        value = written and decode(parts.dialect, written)
+        if not (meaning := meaning_of(parts.dialect, name, value)):
+            require(not when_bare, f"option {name} must be true or false")
+            raise _unknown(None if may_be_password or not is_plain(name) else name, number)
+        require(not meaning.startswith("refuse "), f"option {name} {meaning.removeprefix('refuse ')}")
+        require(value or not re.match("set=(?!password$)", meaning), f"option {name} is empty; give it a value")
+        require(squeeze(name) not in seen, f"gives {name} twice; keep one")
+        seen.add(squeeze(name))
+        asked.obey(meaning, value or "")
+        may_be_password = is_cut_short or meaning == "set=password"
+    if path := asked.fields.pop("ssl-cert-or-ca", None):
+        asked.obey("set=ssl-cert" if "ssl-key" in asked.fields else "set=ssl-ca floor=VERIFY_CA", path)
+    return asked
+
+
+def _unknown(name: str | None, number: int) -> ValueError:
+    hidden = f"(number {number}, not shown: it may be part of a password, in which & and ? must be percent-encoded)"
+    return ValueError(
+        f"the URL has an unknown option {repr(name) if name else hidden}; correct or remove it."
+        f" mylock's own options are {_OWN_OPTIONS}"
+    )
 
 
 def _address(text: str) -> tuple[str, int]:
     if not (host := _HOST.fullmatch(text)) or not 0 < (port := int(host[3] or 3306)) < 65536:
-        raise ValueError(f"the URL has a bad host or port; {_FORM}")
+        raise ValueError(f"the URL has a bad host or port; {FORM}")
     return host[1] or host[2], port
-
-
-def _decode(text: str) -> str:
-    # A UnicodeError would carry the password.
-    decoded = unquote(text, errors="surrogateescape")
-    is_bad = re.search("%(?![0-9a-fA-F]{2})", text) or re.search("[\0\ud800-\udfff]", decoded)
-    _require(not is_bad, f"has a NUL, or a % that does not encode UTF-8 text; {_ENCODE}")
-    return decoded
-
-
-def _require(condition: object, fault: str) -> None:
-    if not condition:
-        raise ValueError(f"the URL {fault}")
