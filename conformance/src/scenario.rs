@@ -24,7 +24,7 @@ pub struct Plan {
 /// On every store.
 pub const EVERY_FACE: Plan = Plan {
     faces: &Face::ALL,
-    stores: &[Store::Mysql9, Store::Mysql80, Store::MariaDb, Store::Sqlite],
+    stores: &Store::ALL,
     needs: &[],
 };
 pub const MUTEX: Plan = EVERY_FACE.faces(&[Face::Mutex]);
@@ -39,13 +39,18 @@ impl Plan {
     }
 
     pub const fn on_servers(self) -> Self {
-        let stores = &[Store::Mysql9, Store::Mysql80, Store::MariaDb];
+        let stores = &Store::SERVERS;
         Self { stores, ..self }
     }
 
     /// For a scenario that starts a server of its own.
     pub const fn on_both_vendors(self) -> Self {
-        let stores = &[Store::Mysql9, Store::MariaDb];
+        let stores = &[
+            Store::Mysql9,
+            Store::Mysql84,
+            Store::MariaDb11,
+            Store::MariaDb,
+        ];
         Self { stores, ..self }
     }
 

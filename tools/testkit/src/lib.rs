@@ -1,8 +1,8 @@
 //! Real servers and a faulty network, for mylock's tests. A helper that fails panics.
 //!
 //! A test takes a [`Store`], and a macro runs it on each: [`all_stores!`], [`all_servers!`],
-//! [`both_vendors!`] or [`on_stores!`]. The tests below are `keeps_rows::mysql9`,
-//! `keeps_rows::mariadb` and so on.
+//! [`every_version!`], [`both_vendors!`] or [`on_stores!`]. The tests below are
+//! `keeps_rows::mysql9`, `keeps_rows::mariadb` and so on.
 //!
 //! ```no_run
 //! use mylock_testkit::{Database, Direction, Server, Store, all_servers, both_vendors, eventually};

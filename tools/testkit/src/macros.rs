@@ -23,26 +23,27 @@ macro_rules! on_stores {
     };
 }
 
-/// Runs tests on MySQL 9, MySQL 8.0, MariaDB and SQLite. See [`on_stores!`].
+/// Runs tests on MySQL 9, MySQL 8.0, MariaDB 10.11 and SQLite. See [`on_stores!`].
 #[macro_export]
 macro_rules! all_stores {
     ($($tests:tt)+) => { $crate::on_stores!([mysql9, mysql80, mariadb, sqlite] $($tests)+); };
 }
 
-/// Runs tests on MySQL 9, MySQL 8.0 and MariaDB. See [`on_stores!`].
+/// Runs tests on MySQL 9, MySQL 8.0 and MariaDB 10.11. See [`on_stores!`].
 #[macro_export]
 macro_rules! all_servers {
     ($($tests:tt)+) => { $crate::on_stores!([mysql9, mysql80, mariadb] $($tests)+); };
 }
 
-/// Runs tests on MySQL 9, 8.4 and 8.0, and on MariaDB 11.8 and 10.11. See [`on_stores!`].
+/// Runs tests on MySQL 9, 8.4 and 8.0, and on MariaDB 11.8 and 10.11: for what rests on the
+/// server's own SQL. See [`on_stores!`].
 #[macro_export]
 macro_rules! every_version {
     ($($tests:tt)+) => { $crate::on_stores!([mysql9, mysql84, mysql80, maria11, mariadb] $($tests)+); };
 }
 
-/// Runs tests on MySQL 9 and MariaDB. See [`on_stores!`].
+/// Runs tests on MySQL 8.4 and MariaDB 10.11. See [`on_stores!`].
 #[macro_export]
 macro_rules! both_vendors {
-    ($($tests:tt)+) => { $crate::on_stores!([mysql9, mariadb] $($tests)+); };
+    ($($tests:tt)+) => { $crate::on_stores!([mysql84, mariadb] $($tests)+); };
 }

@@ -32,6 +32,9 @@ impl Store {
         Self::Sqlite,
     ];
 
+    /// Every store but SQLite.
+    pub const SERVERS: [Self; 5] = *Self::ALL.first_chunk().unwrap();
+
     /// Its name in test names and in `MYLOCK_TEST_STORES`. None begins with another, since
     /// `--skip ::mariadb` would leave out both.
     pub fn name(self) -> &'static str {

@@ -1,6 +1,6 @@
 //! `init`, `uninstall`, `doctor`, and the printed manuals.
 
-use mylock_testkit::{Database, Server, Store, all_servers, both_vendors, on_stores};
+use mylock_testkit::{Database, Server, Store, both_vendors, every_version, on_stores};
 use serde_json::Value;
 
 use crate::scene::Scene;
@@ -17,7 +17,7 @@ pub fn mysql(db: &Database) -> String {
     )
 }
 
-all_servers! {
+every_version! {
     the_printed_sql_installs_grants_and_uninstalls,
     doctor_passes_a_stock_server,
 }

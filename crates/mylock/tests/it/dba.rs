@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use mylock::admin::{self, Install};
 use mylock::{Client, ErrorKind};
-use mylock_testkit::{Database, Server, Store, all_servers, all_stores};
+use mylock_testkit::{Database, Server, Store, all_stores, every_version};
 use sqlx::MySqlPool;
 
 use crate::sql::session::{Session, TALLY, mysql_client, printed};
 use crate::support::{SHORT_TTL, Site, assert_error, request, with_ttl};
 
-all_servers! {
+every_version! {
     the_printed_script_installs_what_init_does_and_can_run_again,
     the_printed_script_replaces_foreign_procedures_only_when_asked,
     the_printed_grants_are_enough_while_init_runs_again,

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::future::join_all;
 use mylock::{Client, ErrorKind};
-use mylock_testkit::{Database, Server, Store, all_servers, all_stores, both_vendors};
+use mylock_testkit::{Database, Server, Store, all_stores, both_vendors, every_version};
 
 use crate::sql::session::Session;
 use crate::support::{LONG_TTL, SHORT_TTL, Site, assert_error, request, soon, with_ttl};
@@ -13,7 +13,7 @@ all_stores!(
     racing_installs_make_one_schema,
     installing_again_keeps_locks_places_and_settings
 );
-all_servers!(
+every_version!(
     an_interrupted_install_is_finished_by_the_next,
     g1_nothing_is_granted_without_its_counter_until_install_restores_it,
     g1_a_dropped_table_of_locks_is_not_replaced_by_an_empty_one,

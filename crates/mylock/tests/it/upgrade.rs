@@ -1,12 +1,12 @@
 //! Installing replaces what differs while clients run, and `doctor` names it.
 
 use mylock::admin::{self, Finding, Level};
-use mylock_testkit::{Store, all_servers, both_vendors, on_stores};
+use mylock_testkit::{Store, both_vendors, every_version, on_stores};
 
 use crate::sql::session::{NOT_HELD, Session, fenced, mysql_client, printed};
 use crate::support::{SHORT_TTL, Site, Waiter, cycle, soon, with_ttl};
 
-all_servers! {
+every_version! {
     g4_a_changed_object_is_named_and_replaced,
     no_caller_notices_that_procedures_are_replaced,
     an_open_fence_delays_an_upgrade_and_no_holder,

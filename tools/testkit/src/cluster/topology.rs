@@ -20,11 +20,13 @@ pub enum Topology {
 
 impl Topology {
     /// Every topology.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Async(Store::Mysql9),
+        Self::Async(Store::Mysql84),
         Self::Async(Store::Mysql80),
         Self::Async(Store::MariaDb),
         Self::Semisync(Store::Mysql9),
+        Self::Semisync(Store::Mysql84),
         Self::Semisync(Store::Mysql80),
         Self::Semisync(Store::MariaDb),
         Self::Galera,

@@ -28,7 +28,7 @@ pub(super) enum Servers {
 
 impl Target {
     fn all() -> impl Iterator<Item = Self> {
-        let stores = [Store::Mysql9, Store::Mysql80, Store::MariaDb];
+        let stores = Store::SERVERS;
         let singles = stores
             .map(Self::One)
             .into_iter()
@@ -96,7 +96,7 @@ impl Servers {
             Target::Lossy(store) => {
                 let mut server =
                     Server::builder(store).option("--innodb-flush-log-at-trx-commit=0");
-                if store == Store::MariaDb {
+                if !store.is_mysql() {
                     // On a disk: it would map a redo log in shared memory, and a kill lose none of it.
                     server = server.stock();
                 }

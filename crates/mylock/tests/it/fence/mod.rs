@@ -7,14 +7,14 @@ mod isolation;
 mod refusal;
 
 use mylock::{ClaimState, ErrorKind};
-use mylock_testkit::{Database, Store, all_servers, eventually, on_stores};
+use mylock_testkit::{Database, Store, eventually, every_version, on_stores};
 
 use crate::sql::session::{
     ADD_ONE, BAD_INPUT, NOT_HELD, READ, Session, TALLY, fenced, site_with_tally,
 };
 use crate::support::{SHORT_TTL, Site, Waiter, assert_error, request, soon, with_ttl};
 
-all_servers! {
+every_version! {
     g4_at_every_level_the_lock_passes_on_only_after_the_commit,
     g4_the_data_may_be_in_another_database,
     g4_only_a_current_holder_passes_and_a_failure_rolls_back,

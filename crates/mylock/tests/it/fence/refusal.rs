@@ -1,13 +1,13 @@
 //! A refused fence stops the writes of a client that goes on after errors (G4).
 
 use mylock::ErrorKind;
-use mylock_testkit::{Store, all_servers};
+use mylock_testkit::{Store, every_version};
 use sqlx::Connection;
 
 use crate::sql::session::{ADD_ONE, BAD_INPUT, NOT_HELD, READ, Session, fenced, site_with_tally};
 use crate::support::assert_error;
 
-all_servers! {
+every_version! {
     g4_no_write_after_a_refusal_commits,
     other_calls_end_the_refusals_transaction_but_a_fence_does_not,
     g4_an_xa_transaction_cannot_commit_after_a_refusal,

@@ -1,13 +1,13 @@
 //! A connection that the application has lent, with its own settings, locks and work.
 
-use mylock_testkit::{Store, all_servers};
+use mylock_testkit::{Store, every_version};
 
 use super::TRY;
 use super::lease::{Lease, claim, contents, item, list, ops, queue};
 use crate::sql::session::{ADD_ONE, BAD_INPUT, READ, Session, site_with_tally};
 use crate::support::Site;
 
-all_servers! {
+every_version! {
     an_open_transaction_is_refused_and_left_as_it_was,
     a_sessions_settings_make_no_difference_and_are_kept,
     closing_frees_every_wake_lock_of_the_lease,

@@ -1,12 +1,12 @@
 //! `mylock_fence_all` (G4).
 
-use mylock_testkit::{Store, all_servers};
+use mylock_testkit::{Store, every_version};
 
 use super::lease::{Lease, claim, item, list, quoted};
 use crate::fence::{LEVELS, session_at};
 use crate::sql::session::{ADD_ONE, BAD_INPUT, NOT_HELD, READ, Session, site_with_tally};
 
-all_servers! {
+every_version! {
     g4_at_every_level_one_fence_pins_every_name,
     g4_at_every_level_one_waiters_token_fails_the_whole_list,
     g4_a_bad_list_lets_no_write_through,

@@ -7,7 +7,7 @@ mod lease;
 mod mistakes;
 mod model;
 
-use mylock_testkit::{Store, all_servers};
+use mylock_testkit::{Store, every_version};
 
 use self::lease::{Lease, claim, contents, item, ops, queue};
 use crate::sql::session::{BAD_INPUT, Session};
@@ -16,7 +16,7 @@ use crate::support::Site;
 const DOC: &str = include_str!("../../../../../docs/protocol.md");
 const TRY: &str = r#","try":true"#;
 
-all_servers! {
+every_version! {
     a_fresh_install_runs_the_documented_statements,
     a_call_means_the_same_however_it_is_spelled,
     g8_a_blocked_counter_is_answered_again_and_costs_no_renewal,

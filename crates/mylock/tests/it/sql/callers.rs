@@ -2,12 +2,12 @@
 
 use mylock::ClaimState;
 use mylock::admin::Install;
-use mylock_testkit::{Store, all_servers};
+use mylock_testkit::{Store, every_version};
 
 use super::session::{ADD_ONE, BAD_INPUT, READ, Session, site_with_tally};
 use crate::support::{Site, Waiter, request};
 
-all_servers! {
+every_version! {
     mylock_begin_needs_autocommit_off,
     a_savepoint_is_an_open_transaction,
     g9_a_name_that_the_server_has_altered_is_refused,

@@ -9,13 +9,13 @@ mod settings;
 mod waiting;
 
 use futures_util::future::join_all;
-use mylock_testkit::{Store, all_servers, both_vendors, eventually};
+use mylock_testkit::{Store, both_vendors, eventually, every_version};
 
 use self::session::{Session, UNAVAILABLE, mysql_client, printed};
 use crate::support::child::Child;
 use crate::support::{SHORT_TTL, Site, request};
 
-all_servers! {
+every_version! {
     g8_only_the_token_of_a_live_detached_lock_renews_or_releases_it,
     g1_the_same_holder_label_is_still_one_holder,
     g1_callers_with_autocommit_off_never_get_two_yeses,

@@ -87,7 +87,7 @@ class UpgradeTest {
     @ParameterizedTest
     @MethodSource("dev.mylock.testkit.Server#vendors")
     void anOpenFenceDelaysAnUpgradeAndNoCaller(Server server) throws Exception {
-        Driver otherVendors = server == Server.MARIADB ? Driver.CONNECTOR_J : Driver.MARIADB;
+        Driver otherVendors = server.isMariaDb() ? Driver.CONNECTOR_J : Driver.MARIADB;
         try (Database database = Database.empty(server).with(otherVendors);
                 Connection connection = database.connect();
                 Statement sql = connection.createStatement()) {

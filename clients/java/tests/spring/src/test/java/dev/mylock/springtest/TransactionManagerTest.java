@@ -110,7 +110,7 @@ class TransactionManagerTest {
 
     @Test
     void dataOnAnotherServerNamesTheWayOut() {
-        Server other = App.SERVER == Server.MARIADB ? Server.MYSQL9 : Server.MARIADB;
+        Server other = App.SERVER.isMariaDb() ? Server.MYSQL9 : Server.MARIADB;
         App settings = App.bare()
                 .set(
                         "spring.datasource.url=" + App.data(other).url(),
