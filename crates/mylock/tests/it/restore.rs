@@ -214,7 +214,9 @@ async fn g1_a_load_that_is_held_up_beyond_the_pause_keeps_its_leases(store: Stor
     db.load(create).await;
     // No claim has a lease just now.
     assert_eq!(sql.number("CALL mylock_sweep()").await, 0);
-    db.load(&(preamble.to_owned() + fill)).await;
+    // MariaDB 11 saves this just before the LOCK TABLES, and restores it after.
+    let saved = "SET @OLD_AUTOCOMMIT = 1;\n";
+    db.load(&[preamble, saved, fill].concat()).await;
     assert!(sql.release("job", token).await);
 }
 

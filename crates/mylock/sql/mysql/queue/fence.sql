@@ -20,13 +20,19 @@ BEGIN
     DECLARE v_name VARBINARY(512);
     DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
     DECLARE v_granted, v_held, v_may_wait, v_hidden BOOLEAN;
-    DECLARE v_pinning, v_late BOOLEAN DEFAULT FALSE;
+    DECLARE v_pinning, v_late, v_relaxed BOOLEAN DEFAULT FALSE;
     DECLARE v_claims CURSOR FOR
       SELECT UNHEX(j.name), j.ticket FROM JSON_TABLE(p_claims, '$[*]' COLUMNS (
         name VARCHAR(1024) CHARACTER SET ascii PATH '$.name', ticket BIGINT PATH '$.token')) AS j;
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     -- Rolling back also frees the gap lock that a read of a missing row takes.
-    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN CALL mylock_internal_forbid_writes(); RESIGNAL; END;
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+      IF v_relaxed THEN CALL mylock_internal_isolate_snapshots(TRUE, v_relaxed); END IF;
+      CALL mylock_internal_forbid_writes();
+      RESIGNAL;
+    END;
+    -- At this level every read locks, and MariaDB would fail one that meets a renewal of the lease.
+    IF v_level = 'SERIALIZABLE' THEN CALL mylock_internal_isolate_snapshots(FALSE, v_relaxed); END IF;
     CALL mylock_internal_examine(v_change, v_lowest, v_barrier);
     IF v_change = 'moved' THEN
       CALL mylock_internal_refuse_replica();
@@ -91,5 +97,6 @@ BEGIN
       RELEASE SAVEPOINT mylock_fence;
       SET v_pinning = TRUE;
     END LOOP;
+    IF v_relaxed THEN CALL mylock_internal_isolate_snapshots(TRUE, v_relaxed); END IF;
   END;
 END

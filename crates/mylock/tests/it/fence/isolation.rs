@@ -1,15 +1,16 @@
 //! The fence at the two isolation levels whose plain reads are unusual.
 
-use mylock_testkit::{Store, all_servers};
+use mylock_testkit::{Store, eventually, every_version, on_stores};
 
 use super::session_at;
 use crate::sql::session::{ADD_ONE, BAD_INPUT, NOT_HELD, READ, Session, fenced, site_with_tally};
 use crate::support::request;
 
-all_servers! {
+every_version! {
     g4_under_read_uncommitted_a_waiters_token_is_refused,
     under_serializable_a_late_fence_is_refused_and_holds_nothing_up,
 }
+on_stores!([maria11] under_serializable_a_fence_outwaits_a_renewal_and_keeps_snapshot_isolation);
 
 async fn g4_under_read_uncommitted_a_waiters_token_is_refused(store: Store) {
     let site = site_with_tally(store).await;
@@ -51,4 +52,34 @@ async fn under_serializable_a_late_fence_is_refused_and_holds_nothing_up(store: 
         drop(client.mutex("b").try_lock().await.unwrap());
     }
     guard.release().await.unwrap();
+}
+
+async fn under_serializable_a_fence_outwaits_a_renewal_and_keeps_snapshot_isolation(store: Store) {
+    const IS_ON: &str = "SELECT @@innodb_snapshot_isolation";
+    let site = site_with_tally(store).await;
+    let mut renewal = Session::open(&site).await;
+    let mut sql = session_at(&site, "SERIALIZABLE").await;
+    let token = renewal.acquire("a").await.unwrap();
+    let waits = format!(
+        "SELECT COUNT(*) FROM information_schema.PROCESSLIST \
+         WHERE ID = {} AND INFO LIKE '%FROM mylock_lease AS l%'",
+        sql.id().await
+    );
+
+    renewal
+        .run("BEGIN; UPDATE mylock_lease SET expires_at = expires_at + 1")
+        .await;
+    tokio::join!(sql.fence("a", token), async {
+        eventually("the fence reads the lease", async || {
+            site.number(&waits).await == 1
+        })
+        .await;
+        renewal.run("COMMIT").await;
+    });
+    assert_eq!(sql.number(IS_ON).await, 1);
+    sql.run(&format!("{ADD_ONE}; COMMIT")).await;
+
+    sql.refuses(&fenced("a", token + 1), NOT_HELD).await;
+    assert_eq!(sql.number(IS_ON).await, 1);
+    sql.assert_cannot_write().await;
 }

@@ -183,7 +183,7 @@ mod tests {
         let sources: String = procedures().map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (3, "mylock bae61d90"),
+            (3, "mylock b9f0a5f2"),
             "if this revision has been released, raise it in manifest.txt; then update this test"
         );
     }
