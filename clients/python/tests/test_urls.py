@@ -159,10 +159,15 @@ def test_a_missing_driver_is_named():
 def servers(store, certificates):
     """Servers of these tests' own, one with TLS and one without."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mylock"
-    installed = {"mysql9": cache / "mysql-9/bin/mysqld", "mysql80": cache / "mysql-8.0/bin/mysqld"}
+    installed = {
+        "mysql9": cache / "mysql-9/bin/mysqld",
+        "mysql84": cache / "mysql-8.4/bin/mysqld",
+        "mysql80": cache / "mysql-8.0.28/bin/mysqld",
+        "maria11": cache / "mariadb-11.8/bin/mariadbd",
+    }
     program = Path(os.environ.get(f"MYLOCK_TEST_{store.upper()}_SERVER") or installed.get(store, "/usr/sbin/mariadbd"))
     common = ["--no-defaults", "--innodb-use-native-aio=OFF", *(["--user=root"] if os.geteuid() == 0 else [])]
-    if store == "mariadb":
+    if store.startswith("maria"):
         common += ["--innodb-log-file-size=16M", "--character-set-server=utf8mb4"]
         initialise = [
             program.parents[1] / "bin/mariadb-install-db",
@@ -171,11 +176,11 @@ def servers(store, certificates):
         ]
         initialise += ["--skip-test-db"]
     else:
-        common += ["--innodb-redo-log-capacity=16M", "--mysqlx=OFF", "--performance-schema=OFF"]
+        common += ["--loose-innodb-redo-log-capacity=16M", "--mysqlx=OFF", "--performance-schema=OFF"]
         initialise = [program, *common, "--initialize-insecure"]
     files = {"ca": "ca.pem", "cert": "server.pem", "key": "server.key"}
     with_tls = [f"--ssl-{option}={certificates / file}" for option, file in files.items()]
-    without_tls = "--skip-ssl" if store == "mariadb" else "--tls-version="
+    without_tls = "--tls-version=" if store in {"mysql9", "mysql84"} else "--skip-ssl"
     with ExitStack() as stack:
         # A socket's path must be short, and a disk makes initialising slow.
         memory = "/dev/shm" if os.path.isdir("/dev/shm") else None
