@@ -67,9 +67,10 @@ fn unmoved_server(options: &Options<'_>, client: &Options<'_>) -> Result<Server,
         let is_vacant = listeners.as_ref().is_some_and(Vec::is_empty);
         let moves = match &server {
             Server::Socket(socket) if port == DEFAULT_PORT && machine::is_packaged(socket) => {
-                let has_password = options.text("password")?.is_some();
+                let tls = options.text("ssl-cert")?.or(options.text("ssl-ca")?);
+                let may_need_tcp = options.text("password")?.or(tls).is_some();
                 let owner = machine::socket_owner(socket);
-                prefers_packaged_socket(owner, listeners.as_deref(), has_password)
+                prefers_packaged_socket(owner, listeners.as_deref(), may_need_tcp)
             }
             Server::Socket(_) => is_vacant.then_some(true),
             Server::Tcp { .. } => {
@@ -95,14 +96,14 @@ fn unmoved_server(options: &Options<'_>, client: &Options<'_>) -> Result<Server,
 fn prefers_packaged_socket(
     socket_owner: Option<u32>,
     listeners: Option<&[u32]>,
-    has_password: bool,
+    may_need_tcp: bool,
 ) -> Option<bool> {
     let Some(owner) = socket_owner else {
         return Some(false);
     };
     let listeners = listeners.filter(|users| users.iter().all(|user| *user == owner))?;
-    // An account with a password may be for TCP only. One without goes by its Unix user.
-    Some(listeners.is_empty() || !has_password)
+    // A password or a certificate may be for TCP only. A login with neither goes by its Unix user.
+    Some(listeners.is_empty() || !may_need_tcp)
 }
 
 fn conflict(options: &Options<'_>, client: &Options<'_>, key: &str, advice: &str) -> String {

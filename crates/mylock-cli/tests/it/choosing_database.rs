@@ -71,6 +71,11 @@ async fn a_nested_mylock_locks_in_the_database_of_the_flag(store: Store) {
     ] {
         scene.sh(&script).await.exits(code);
     }
+    for (value, is_allowed) in [("1", true), ("y", true), ("0", false)] {
+        let script = format!("LIBMYSQL_ENABLE_CLEARTEXT_PLUGIN={value} {run} printenv MYLOCK_URL");
+        let url = scene.ok(&script).await;
+        assert_eq!(url.contains("enable-cleartext-plugin=true"), is_allowed);
+    }
     let environment = scene.sh(&format!("{from_file} env")).await;
     environment.exits(0).hides(scene.db.password());
 }

@@ -61,6 +61,7 @@ const CASES: &[(&str, [Outcome; 3])] = &[
     ("TCP; database=one; [client-mariadb]; skip-ssl; ssl-ca=other-ca.pem", [CertificateRefused, ANN, CertificateRefused]),
     ("port=PORT; protocol=tcp; database=one; ssl-ca=ca.pem; [mariadb-client]; ssl-verify-server-cert", [CertificateRefused, ANN, CertificateRefused]),
     ("port=PORT; protocol=tcp; database=one; ssl-ca=ca.pem; loose-ssl-mode=VERIFY_IDENTITY", [ANN, CertificateRefused, CertificateRefused]),
+    ("socket=SOCKET; database=one; [mysql]; ssl-ca=other-ca.pem", [CertificateRefused; 3]),
     ("TCP; database=one; ssl-capath=trusted", [ANN; 3]),
     ("TCP; database=one; ssl-capath=untrusted", [CertificateRefused; 3]),
 ];
