@@ -36,6 +36,8 @@
 //!
 //! - `sqlite`: the embedded store, for `sqlite:` URLs. It has no fence and no advisory lock.
 //! - `sqlx-0_9`: [`Guard::fence`] and [`Mutex::begin`] for sqlx 0.9.
+//! - `vendored-openssl`: builds OpenSSL from source, with Perl and make. Without it, the build needs
+//!   the system's, with its headers.
 //!
 //! # Logs and metrics
 //!

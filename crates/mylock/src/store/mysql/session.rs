@@ -84,7 +84,7 @@ impl Session {
     pub fn is_supported(&self) -> bool {
         let oldest = if self.is_mariadb() { [10, 11] } else { [8, 0] };
         let parts = self.version.split(['.', '-']);
-        parts.map(|part| part.parse().unwrap_or(0u32)).ge(oldest)
+        parts.map(|part| part.parse().unwrap_or(0u32)).ge(oldest) && !self.lacks_procedures()
     }
 
     /// These speak MySQL's protocol, and give one of its version numbers.
@@ -97,13 +97,13 @@ impl Session {
     /// Fails unless the protocol can run here.
     pub fn require_usable(&self) -> Result<()> {
         let Self { place, version, .. } = self;
-        if !self.is_supported() {
-            Err(Error::unsupported(format!(
-                "{place} runs version {version}; mylock needs MySQL 8.0 or MariaDB 10.11, or later"
-            )))
-        } else if self.lacks_procedures() {
+        if self.lacks_procedures() {
             Err(Error::unsupported(format!(
                 "{place} runs {version}, which cannot run mylock's stored procedures; use a MySQL or MariaDB server"
+            )))
+        } else if !self.is_supported() {
+            Err(Error::unsupported(format!(
+                "{place} runs version {version}; mylock needs MySQL 8.0 or MariaDB 10.11, or later"
             )))
         } else if self.read_only {
             Err(self.refuse_read_only())
