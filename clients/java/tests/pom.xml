@@ -17,6 +17,7 @@
     <module>adapters</module>
     <module>conformance</module>
     <module>client</module>
+    <module>migrations</module>
     <module>spring</module>
     <module>docs</module>
     <module>../../../examples/java/stock</module>

@@ -149,13 +149,50 @@ pub struct Init {
     /// Print the SQL for a DBA to review and run, and change nothing
     #[arg(long)]
     pub print: bool,
-    /// Print the GRANT statements that an application needs; USER is name or name@host
+    /// Print it as a migration, which installs or upgrades
+    #[arg(
+        long,
+        value_name = "TOOL",
+        requires = "print",
+        conflicts_with = "print_grants"
+    )]
+    pub format: Option<MigrationTool>,
+    /// The revision that Alembic's migration follows [default: none]
+    #[arg(
+        long,
+        value_name = "ID",
+        requires = "format",
+        conflicts_with = "print_grants"
+    )]
+    pub down_revision: Option<String>,
+    /// Print the GRANT statements that an account needs; USER is name or name@host
     #[arg(
         long,
         value_name = "USER",
         conflicts_with_all = ["max_ttl", "compat", "replace", "restored", "skip_pause", "print"]
     )]
     pub print_grants: Option<String>,
+    /// What that account is for [default: application]
+    #[arg(
+        long,
+        requires = "print_grants",
+        conflicts_with_all = ["max_ttl", "compat", "replace", "restored", "skip_pause", "print"]
+    )]
+    pub role: Option<AccountRole>,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum MigrationTool {
+    Flyway,
+    Liquibase,
+    Alembic,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum AccountRole {
+    Application,
+    Installer,
+    Monitor,
 }
 
 /// What `run` and `acquire` have in common.

@@ -1,16 +1,21 @@
 //! `init`, `uninstall`, `break` and `sweep`.
 
-use mylock::admin::{self, Install, Level};
+use mylock::admin::{self, Install, Level, Migration, Role};
 use mylock::{ClaimKind, ClaimState, ErrorKind};
 
-use crate::args::{Break, Database, Init};
+use crate::args::{AccountRole, Break, Database, Init, MigrationTool};
 use crate::failure::{Failure, Result};
 use crate::sanitize::printable;
 use crate::{output, stderr};
 
 pub async fn init(database: &Database, args: &Init) -> Result {
     if let Some(user) = &args.print_grants {
-        return output::print_text(&admin::grants(&database.url()?, user)?);
+        let role = match args.role {
+            None | Some(AccountRole::Application) => Role::Application,
+            Some(AccountRole::Installer) => Role::Installer,
+            Some(AccountRole::Monitor) => Role::Monitor,
+        };
+        return output::print_text(&admin::grants_for(role, &database.url()?, user)?);
     }
     let mut install = Install::new()
         .compat(args.compat)
@@ -21,7 +26,7 @@ pub async fn init(database: &Database, args: &Init) -> Result {
         install = install.max_ttl(max_ttl);
     }
     if args.print {
-        return output::print_text(&install.script()?);
+        return output::print_text(&script(&install, args)?);
     }
     let url = database.url()?;
     match install.run(&url).await {
@@ -42,6 +47,23 @@ pub async fn init(database: &Database, args: &Init) -> Result {
     }
     warn_of_the_server(&url).await;
     Ok(())
+}
+
+fn script(install: &Install, args: &Init) -> Result<String> {
+    let migration = match (args.format, args.down_revision.clone()) {
+        (None, _) => return Ok(install.script()?),
+        // `alembic heads` prints nothing in a new project.
+        (Some(MigrationTool::Alembic), id) => Migration::Alembic {
+            down_revision: id.filter(|id| !id.is_empty()),
+        },
+        (Some(MigrationTool::Flyway), None) => Migration::Flyway,
+        (Some(MigrationTool::Liquibase), None) => Migration::Liquibase,
+        (Some(_), Some(_)) => {
+            let message = "--down-revision is only for --format alembic; leave it out";
+            return Err(Failure::Usage(message.into()));
+        }
+    };
+    Ok(install.migration(&migration)?)
 }
 
 /// They have no client, so nothing tells whether they had ended after the backup was made.

@@ -8,11 +8,11 @@ use crate::scene::Scene;
 
 const JOBS: &str = "backup.sh deploy.sh export.sh job.sh migrate.sh report.sh";
 
-fn page(path: &str) -> String {
+pub fn page(path: &str) -> String {
     fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     let fenced = page.split("```").skip(1).step_by(2);
     let blocks: Vec<_> = fenced
         .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))

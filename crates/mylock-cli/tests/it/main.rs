@@ -1,5 +1,6 @@
 //! Runs the real binary as a script would. The programs in `bin/` stand in for users' commands.
 
+mod accounts;
 mod admin;
 mod backups;
 mod bad_input;
@@ -16,12 +17,15 @@ mod descendants;
 mod detached;
 mod docs;
 mod flock;
+mod dumps;
 mod interop;
 mod logins;
 mod option_files;
 mod running;
 mod scene;
+mod scripts;
 mod seeing;
 mod supervision;
 mod terminal;
 mod upgrade;
+mod without_procedures;

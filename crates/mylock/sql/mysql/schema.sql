@@ -12,6 +12,13 @@ SHOW GLOBAL VARIABLES WHERE Variable_name = 'wsrep_provider' AND Value NOT IN ('
 -- name: install_lock
 SELECT GET_LOCK(CONCAT('mylock:init:', CRC32(DATABASE())), 60);
 
+-- name: find_procedure
+-- Fails where the server's own table of procedures is missing or damaged.
+SHOW PROCEDURE STATUS LIKE 'mylock_open';
+
+-- name: try_procedure
+CALL mylock_internal_fail(0, 'only a trial');
+
 -- name: procedures
 SELECT LOWER(ROUTINE_NAME), ROUTINE_COMMENT, SQL_MODE = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'
 FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE'
@@ -40,8 +47,10 @@ WHERE EVENT_OBJECT_SCHEMA = DATABASE()
 SELECT FALSE /*M! OR TRUE */;
 
 -- name: other_tables
-SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME NOT IN
-  ('mylock_settings', 'mylock_lease', 'mylock_claim', 'mylock_break', 'mylock_counter', 'mylock_locks')
+-- The histories of migration tools are too small to hold up a dump.
+SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND LOWER(TABLE_NAME) NOT IN
+  ('mylock_settings', 'mylock_lease', 'mylock_claim', 'mylock_break', 'mylock_counter', 'mylock_locks',
+  'flyway_schema_history', 'databasechangelog', 'databasechangeloglock', 'alembic_version')
 ORDER BY 1 LIMIT 1;
 
 -- name: count_slots
@@ -85,33 +94,3 @@ LOCK TABLES mylock_settings WRITE, mylock_lease WRITE, mylock_claim WRITE, myloc
 DROP TABLE IF EXISTS mylock_settings, mylock_lease, mylock_claim, mylock_break, mylock_counter;
 UNLOCK TABLES;
 DROP VIEW IF EXISTS mylock_locks;
-
--- name: script_run
-PREPARE mylock_probe FROM @mylock_fact;
-EXECUTE mylock_probe;
-DEALLOCATE PREPARE mylock_probe;
-
--- name: script_add_column
-SET @mylock_fact = IF(EXISTS (SELECT 1 FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE()
-    AND TABLE_NAME = '{table}' AND COLUMN_NAME = '{name}'), 'DO 0',
-  'ALTER TABLE {table} ADD COLUMN {definition}');
-
--- name: script_refuse_newer
-SET @mylock_fact = IF(EXISTS (SELECT 1 FROM mylock_settings WHERE id = 1 AND (schema_version > 1 OR revision > {revision})),
-  'CALL mylock_internal_fail(78, ''a newer mylock has installed this schema; print the script with that one'')', 'DO 0');
-
--- name: script_refuse_changed
--- A script cannot replace a procedure on MySQL without failing its callers.
-SET @mylock_fact = IF(/*M! FALSE AND */ EXISTS (SELECT 1 FROM information_schema.ROUTINES
-    WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME IN ({names}) AND ROUTINE_COMMENT NOT IN ({marks})),
-  'CALL mylock_internal_fail(78, ''procedures of another revision are installed; on MySQL, upgrade them with `mylock init`'')',
-  'DO 0');
-
--- name: script_refuse_foreign
--- Stops here if the database has an acquire_lock or release_lock that is not mylock's.
-SET @mylock_fact = IF(
-  EXISTS (SELECT 1 FROM information_schema.ROUTINES
-    WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'PROCEDURE'
-      AND LOWER(ROUTINE_NAME) IN ('acquire_lock', 'release_lock') AND ROUTINE_COMMENT <> 'mylock'),
-  'CALL mylock_internal_fail(78, ''acquire_lock or release_lock exists already; drain the old lock table first, then add --replace'')',
-  'DO 0');

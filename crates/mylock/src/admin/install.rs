@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use super::{Migration, Role};
 use crate::config::{Config, MySqlConfig};
 use crate::driver::run_alone;
 use crate::error::{Error, Result};
@@ -75,7 +76,8 @@ impl Install {
     /// As for [`Client::connect`](crate::Client::connect). [`Schema`](crate::ErrorKind::Schema) if
     /// the schema no longer serves this library, or `compat` finds someone else's procedures.
     /// [`Unavailable`](crate::ErrorKind::Unavailable) if an open transaction holds up an upgrade
-    /// for a minute.
+    /// for a minute. [`Unsupported`](crate::ErrorKind::Unsupported) if the server has no stored
+    /// procedures. A first installation that fails for good takes back what it has made.
     ///
     /// # Cancel safety
     ///
@@ -110,6 +112,24 @@ impl Install {
     /// contradict each other.
     pub fn script(&self) -> Result<String> {
         self.validate().map(|()| self.0.script())
+    }
+
+    /// The same as a file for a migration tool. It installs the schema, or upgrades that of any release.
+    ///
+    /// ```
+    /// use mylock::admin::{Install, Migration};
+    ///
+    /// let changelog = Install::new().migration(&Migration::Liquibase)?;
+    /// assert!(changelog.starts_with("--liquibase formatted sql"));
+    /// # Ok::<(), mylock::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`script`](Self::script), and for a `down_revision` that cannot be one.
+    pub fn migration(&self, migration: &Migration) -> Result<String> {
+        self.validate()?;
+        migration.file(&self.0)
     }
 
     fn validate(&self) -> Result<()> {
@@ -165,6 +185,23 @@ pub async fn create_database(url: &str) -> Result<bool> {
 ///
 /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad URL or user.
 pub fn grants(url: &str, user: &str) -> Result<String> {
+    grants_for(Role::Application, url, user)
+}
+
+/// As [`grants`], for any [`Role`].
+///
+/// ```
+/// use mylock::admin::{Role, grants_for};
+///
+/// let grants = grants_for(Role::Monitor, "mysql://root@db.example/mylock", "nagios")?;
+/// assert!(!grants.contains("UPDATE"));
+/// # Ok::<(), mylock::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`grants`].
+pub fn grants_for(role: Role, url: &str, user: &str) -> Result<String> {
     let Config::MySql(config) = Config::parse(url)? else {
         return Err(Error::invalid(
             "the embedded store has no accounts; give a mysql:// URL",
@@ -175,7 +212,7 @@ pub fn grants(url: &str, user: &str) -> Result<String> {
         !name.is_empty() && !host.is_empty() && !user.contains(char::is_control),
         || format!("{user:?} is not an account; write it as name or name@host"),
     )?;
-    Ok(schema::grants(&config.database, name, host))
+    Ok(schema::grants(role, &config.database, name, host))
 }
 
 /// Removes the schema, with the `compat` procedures if they are mylock's.

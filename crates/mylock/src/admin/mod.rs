@@ -5,5 +5,6 @@ mod doctor;
 mod install;
 mod listing;
 
+pub use crate::store::mysql::schema::{Migration, Role};
 pub use doctor::{Finding, Level, Report, doctor, examine};
-pub use install::{Install, create_database, grants, uninstall, uninstall_script};
+pub use install::{Install, create_database, grants, grants_for, uninstall, uninstall_script};

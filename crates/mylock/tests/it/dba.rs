@@ -94,9 +94,16 @@ async fn the_printed_grants_are_enough_while_init_runs_again(store: Store) {
     let mut sql = Session::at(&user.url).await;
     let reinstall = async {
         install.run(&site.url()).await.unwrap();
-        // On MySQL the script, unlike init, waits for fenced transactions: docs/sql.md says so.
+        // On MySQL the script, unlike init, waits for fenced transactions: docs/dba.md says so.
         tx.commit().await.unwrap();
-        run_script(&site, &install).await;
+        // Before 8.0.29 it has to drop procedures, which SQL callers notice.
+        if site
+            .number("SELECT TRUE /*!80000 AND FALSE */ /*!80029 OR TRUE */")
+            .await
+            == 1
+        {
+            run_script(&site, &install).await;
+        }
     };
     let work = async {
         loop {

@@ -242,11 +242,8 @@ async fn the_script_refuses_what_it_cannot_replace(store: Store) {
     let refused = mysql_client(&site, &script).await;
     assert!(String::from_utf8_lossy(&refused.stderr).contains("mylock init"));
 
-    // The way that the changelog gives, for a DBA who only runs scripts.
-    let uninstall = admin::uninstall_script();
-    let drops = uninstall
-        .lines()
-        .filter(|line| line.contains("DROP PROCEDURE"));
-    printed(mysql_client(&site, &(drops.collect::<String>() + &script)).await);
+    // The way that the message gives, for a DBA who only runs scripts.
+    let migration = admin::Install::new().migration(&admin::Migration::Flyway);
+    printed(mysql_client(&site, &migration.unwrap()).await);
     assert_eq!(schema(&site.url()).await.level, Level::Ok);
 }

@@ -10,6 +10,7 @@ use mylock_testkit::{Store, all_stores, eventually, on_stores};
 
 use lines::Lines;
 use load::Load;
+pub use site::released;
 use site::{Site, Version, Version::*};
 use sql::SqlCallers;
 

@@ -7,7 +7,16 @@ SQL SECURITY INVOKER
 BEGIN
   DECLARE v_lowest, v_barrier BIGINT;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
-  CALL mylock_internal_start(FALSE, v_lowest, v_barrier);
+  BEGIN
+    DECLARE v_change VARCHAR(16) CHARACTER SET ascii;
+    -- A monitor may not record a restart or a failover. That is left to the next caller who can lock.
+    DECLARE EXIT HANDLER FOR 1142, 1143 BEGIN
+      ROLLBACK AND NO CHAIN NO RELEASE;
+      CALL mylock_internal_start_reading();
+      CALL mylock_internal_examine(v_change, v_lowest, v_barrier);
+    END;
+    CALL mylock_internal_start(FALSE, v_lowest, v_barrier);
+  END;
   SELECT c.name, c.ticket, c.lease_id, c.claim_id, c.max_holders, c.since, c.keep_until, c.owner, c.value,
     l.kind, l.holder,
     -- The transaction of mylock_begin has deleted its claim, so a locking read skips the row.

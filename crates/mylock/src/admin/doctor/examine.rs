@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::store::mysql::Session;
 
 /// Examines the server's version, settings and topology, the schema and the account's privileges,
-/// and times a real lock and release.
+/// and times a real lock and release. For a [monitor](crate::admin::Role::Monitor), it times a listing.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> mylock::Result<()> {
@@ -29,9 +29,15 @@ use crate::store::mysql::Session;
 /// Dropping the future leaves nothing behind.
 pub async fn doctor(url: &str) -> Result<Report> {
     let Report { mut findings } = examine(url).await?;
-    findings.push(match timed_lock(url).await {
+    let is_monitor = findings.iter().any(schema::tells_of_a_monitor);
+    let trial = if is_monitor {
+        timed_listing(url).await
+    } else {
+        timed_lock(url).await
+    };
+    findings.push(match trial {
         Ok(detail) => Finding::ok("lock", detail),
-        Err(error) if error.is_paused() => pause(url).await?,
+        Err(error) if error.is_paused() => pause(pause_left(url).await?),
         Err(error) => Finding::failed("lock", &error, "mend what this and the other findings name"),
     });
     Ok(Report { findings })
@@ -77,19 +83,33 @@ async fn examine_server(session: &mut Session, config: &MySqlConfig) -> Result<V
 }
 
 /// Asked after the timed lock, which may have been the call that started the pause.
-async fn pause(url: &str) -> Result<Finding> {
-    let left = match Config::parse(url)? {
-        Config::MySql(config) => {
-            let settings = on_server(*config, async |it, _| it.settings().await);
-            settings.await?.pause_left
-        }
-        Config::Sqlite(_) => Duration::ZERO,
+async fn pause_left(url: &str) -> Result<Duration> {
+    let Config::MySql(config) = Config::parse(url)? else {
+        return Ok(Duration::ZERO);
     };
+    let settings = on_server(*config, async |it, _| it.settings().await);
+    Ok(settings.await?.pause_left)
+}
+
+fn pause(left: Duration) -> Finding {
     let detail = format!("the pause after a failover, crash or restore lasts for {left:.1?} more");
-    Ok(Finding::ok("lock", detail).warn(
+    Finding::ok("lock", detail).warn(
         "no new lock is granted until then",
         "wait; or, if it is known that no commit was lost, run `mylock init --skip-pause`",
-    ))
+    )
+}
+
+async fn timed_listing(url: &str) -> Result<String> {
+    let (client, started) = (Client::connect(url).await?, Instant::now());
+    let timed = client
+        .queue("mylock/doctor")
+        .await
+        .map(|_| started.elapsed());
+    client.close().await?;
+    if !pause_left(url).await?.is_zero() {
+        return Err(Error::paused());
+    }
+    Ok(format!("read a lock's queue in {:.1?}", timed?))
 }
 
 async fn timed_lock(url: &str) -> Result<String> {

@@ -5,6 +5,8 @@ use crate::error::{ErrorKind, Result};
 use crate::store::mysql::Session;
 use crate::store::mysql::schema::REVISION;
 
+const MONITOR: &str = "the account is a monitor: it can only look";
+
 pub(super) async fn installation(session: &mut Session) -> Result<Finding> {
     let settings = match session.settings().await {
         Ok(settings) => settings,
@@ -64,6 +66,17 @@ pub(super) async fn privileges(session: &mut Session) -> Option<Finding> {
         return Some(Finding::ok("privileges", detail));
     };
     let fix = "run the statements of `mylock init --print-grants USER`";
+    if session.is_monitor().await {
+        let finding = Finding::ok("privileges", MONITOR);
+        return Some(finding.warn(
+            "it can take no lock, so none was tried",
+            &format!("none for a monitor; for an application, {fix}"),
+        ));
+    }
     // A missing schema and a read-only server have findings of their own.
     (error.kind() == ErrorKind::AccessDenied).then(|| Finding::failed("privileges", &error, fix))
+}
+
+pub(super) fn tells_of_a_monitor(finding: &Finding) -> bool {
+    finding.detail == MONITOR
 }

@@ -77,6 +77,13 @@ impl Catalog {
         self.parts.contains_key(part)
     }
 
+    /// Whether none of mylock's tables is there, and none of its procedures.
+    pub fn is_empty(&self) -> bool {
+        let mut own = definitions::procedures().filter(|it| !it.is_compat());
+        !definitions::parts().iter().any(|part| self.has(&part.name))
+            && !own.any(|it| self.procedures.contains_key(it.name))
+    }
+
     pub fn procedure_names(&self) -> impl Iterator<Item = &str> {
         self.procedures.keys().map(String::as_str)
     }

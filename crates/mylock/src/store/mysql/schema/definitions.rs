@@ -21,11 +21,28 @@ pub(super) const INTERNAL_PREFIXES: [&str; 2] = ["mylock_internal_", "mylock_v1_
 /// Marks the [`compat`] procedures as ours, to every release.
 pub(super) const COMPAT_COMMENT: &str = "mylock";
 
+/// Those that some release has installed with another text, which a migration must drop on MySQL.
+const CHANGED_SINCE_A_RELEASE: [&str; 8] = [
+    "acquire_lock",
+    "release_lock",
+    "mylock_acquire",
+    "mylock_renew",
+    "mylock_release",
+    "mylock_begin",
+    "mylock_fence",
+    "mylock_sweep",
+];
+
 const END_OF_HEADER: &str = "SQL SECURITY INVOKER";
 
 /// In the order in which they are installed.
 pub(super) fn procedures() -> impl Iterator<Item = &'static Procedure> {
     PROCEDURES.iter()
+}
+
+/// `mylock_internal_fail`, which needs no table, and so can show whether the server runs procedures.
+pub(super) fn first() -> &'static Procedure {
+    const { &PROCEDURES[0] }
 }
 
 pub(super) fn internal() -> impl Iterator<Item = &'static Procedure> {
@@ -47,6 +64,10 @@ impl Procedure {
 
     pub fn is_compat(&self) -> bool {
         !self.name.starts_with("mylock_")
+    }
+
+    pub fn has_changed_since_a_release(&self) -> bool {
+        CHANGED_SINCE_A_RELEASE.contains(&self.name)
     }
 
     /// Tells which text is installed, even to an account that may not read it.
@@ -183,8 +204,8 @@ mod tests {
         let sources: String = procedures().map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (3, "mylock b9f0a5f2"),
-            "if this revision has been released, raise it in manifest.txt; then update this test"
+            (3, "mylock 5dd4b16a"),
+            "if this revision has been released, raise it in manifest.txt, and add to CHANGED_SINCE_A_RELEASE; then update this test"
         );
     }
 }

@@ -19,6 +19,7 @@ impl Session {
         let is_new = self.value(exists).await? == 0;
         if is_new {
             self.require_usable()?;
+            self.require_procedures().await?;
             let create = sql("create_database").replace("{name}", &quote_identifier(name));
             self.run(create).await?;
         }
@@ -27,6 +28,7 @@ impl Session {
 
     pub async fn install(&mut self, config: &MySqlConfig, plan: &Plan) -> Result<()> {
         self.require_usable()?;
+        self.require_procedures().await?;
         self.run_each(SESSION).await?;
         let is_percona = self.is_percona_cluster().await?;
         if !is_percona && self.value(sql("install_lock")).await? != 1 {
@@ -42,7 +44,7 @@ impl Session {
         }
         self.refuse_foreign(&catalog, plan)?;
 
-        let mut online = Online {
+        let online = Online {
             main: self,
             config,
             replacing: match (catalog.mariadb, is_percona) {
@@ -52,19 +54,20 @@ impl Session {
             },
             workers: Vec::new(),
         };
-        if revision == Some(1) {
-            online.let_first_revision_wait_outside(&catalog).await?;
+        let outcome = online.install(&catalog, plan, revision).await;
+        if catalog.is_empty() && outcome.as_ref().is_err_and(|error| !error.is_transient()) {
+            // The first failure is the one to report.
+            _ = self.undo_first_install().await;
         }
-        online.install_tables(&catalog).await?;
-        // Before the procedures, so that an older program leaves an interrupted upgrade alone.
-        if revision.is_some_and(|revision| revision < REVISION) {
-            online.main.run_each(&raise_revision()).await?;
-        }
-        online.install_code(&catalog, plan).await?;
-        online.close().await;
-        self.run(plan.configure()).await?;
-        if revision.is_none() {
-            self.run_each(&raise_revision()).await?;
+        outcome
+    }
+
+    /// Where no lock keeps installers apart, another may have finished meanwhile.
+    async fn undo_first_install(&mut self) -> Result<()> {
+        let catalog = Catalog::read(self).await?;
+        if self.installed_revision(&catalog).await?.is_none() {
+            self.drop_procedures(&catalog).await?;
+            self.run_each(sql("drop_tables")).await?;
         }
         Ok(())
     }
@@ -106,6 +109,32 @@ impl Session {
 }
 
 impl Online<'_> {
+    async fn install(
+        mut self,
+        catalog: &Catalog,
+        plan: &Plan,
+        revision: Option<i64>,
+    ) -> Result<()> {
+        if catalog.procedure(definitions::first()) == State::Missing {
+            self.main.try_first_procedure().await?;
+        }
+        if revision == Some(1) {
+            self.let_first_revision_wait_outside(catalog).await?;
+        }
+        self.install_tables(catalog).await?;
+        // Before the procedures, so that an older program leaves an interrupted upgrade alone.
+        if revision.is_some_and(|revision| revision < REVISION) {
+            self.main.run_each(&raise_revision()).await?;
+        }
+        self.install_code(catalog, plan).await?;
+        self.close_workers().await;
+        self.main.run(plan.configure()).await?;
+        if revision.is_none() {
+            self.main.run_each(&raise_revision()).await?;
+        }
+        Ok(())
+    }
+
     /// Its clients wait inside a transaction that has read the settings, so several of them would
     /// never leave a gap in which to add a column.
     async fn let_first_revision_wait_outside(&mut self, catalog: &Catalog) -> Result<()> {

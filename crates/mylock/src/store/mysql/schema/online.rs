@@ -85,8 +85,8 @@ impl Online<'_> {
         self.change(name, &statement).await
     }
 
-    pub async fn close(self) {
-        for (worker, _) in self.workers {
+    pub async fn close_workers(&mut self) {
+        for (worker, _) in self.workers.drain(..) {
             worker.close().await;
         }
     }

@@ -1,6 +1,6 @@
 //! Removes the schema.
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, State};
 use super::definitions::{self, INTERNAL_PREFIXES, LOCK_TABLES, SESSION};
 use super::{drop_procedure, quote_identifier, sql};
 use crate::error::Result;
@@ -24,7 +24,12 @@ impl Session {
             }
         }
         self.run_each(sql("drop_tables")).await?;
+        self.drop_procedures(&catalog).await
+    }
+
+    pub(super) async fn drop_procedures(&mut self, catalog: &Catalog) -> Result<()> {
         let public = definitions::public()
+            .filter(|it| catalog.procedure(it) != State::Missing)
             .chain(catalog.compat(true))
             .map(|it| it.name);
         // By prefix, so that those of earlier releases go too.
