@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import DRIVERS, ROOT, doc_blocks
+from support import ROOT, doc_blocks
 
 PAGE = "docs/dba.md"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mylock"
@@ -37,7 +37,8 @@ class Project:
         return subprocess.check_output(command, cwd=self._folder, env=self._environment, text=True).strip()
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+# The next test has PyMySQL.
+@pytest.mark.parametrize("driver", ["mysqldb", "mysqlconnector"])
 def test_alembic_installs_the_schema(empty_database, tmp_path, driver):
     Project(tmp_path, empty_database, driver).run(STEPS + "mylock doctor")
 

@@ -48,6 +48,16 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
+          <!-- Each test has a database of its own, and mostly waits. -->
+          <properties>
+            <configurationParameters>
+              junit.jupiter.execution.parallel.enabled = true
+              junit.jupiter.execution.parallel.mode.default = concurrent
+              junit.jupiter.execution.parallel.config.strategy = fixed
+              junit.jupiter.execution.parallel.config.fixed.parallelism = 4
+              junit.jupiter.execution.timeout.default = 3 m
+            </configurationParameters>
+          </properties>
           <systemPropertyVariables>
             <liquibase.analytics.enabled>false</liquibase.analytics.enabled>
           </systemPropertyVariables>

@@ -1,17 +1,17 @@
 //! The printed script, in the vendor's own client. Flyway and Liquibase are among the Java tests,
 //! and Alembic among Python's.
 
-use mylock_testkit::{Database, Store, all_servers, both_vendors, on_stores};
+use mylock_testkit::{
+    Database, Store, all_servers, both_vendors, eventually, every_version, on_stores,
+};
 
 use crate::admin::mysql;
 use crate::docs::{blocks, page};
 use crate::scene::Scene;
 use crate::upgrade::released;
 
-all_servers! {
-    the_script_repeats_and_leaves_the_session_as_it_was,
-    g3_a_migration_upgrades_the_release_under_its_holders_and_waiters,
-}
+every_version!(the_script_repeats_and_leaves_the_session_as_it_was);
+all_servers!(g3_a_migration_upgrades_the_release_under_its_holders_and_waiters);
 both_vendors!(g1_the_script_does_not_replace_a_dropped_table_of_locks);
 on_stores!([mariadb] the_dbas_examples_run, options_that_do_not_fit_are_refused);
 
@@ -60,7 +60,7 @@ async fn g3_a_migration_upgrades_the_release_under_its_holders_and_waiters(store
     scene.reached("first").await;
     let waiters = [run("later"), run("later")];
     let claims = async || scene.db.number("SELECT COUNT(*) FROM mylock_claim").await == 3;
-    mylock_testkit::eventually("two wait", claims).await;
+    eventually("two wait", claims).await;
 
     let migrate = |options| format!("mylock init --print --format flyway {options} | {mysql}");
     scene.sh(&migrate("")).await.exits(1).says("with --compat");

@@ -1,12 +1,16 @@
 //! Where the schema can never be installed, `init` says so at once and leaves nothing of it.
 
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+
 use mylock_testkit::{Database, Server, Store, both_vendors, on_stores};
 
 use crate::accounts::mysql_as;
 use crate::scene::Scene;
 
 both_vendors!(a_missing_grant_leaves_nothing_half_installed);
-on_stores!([mariadb] a_server_without_procedures_is_refused);
+on_stores!([mariadb] a_server_without_procedures_is_refused, a_server_that_does_not_know_the_syntax_is_refused);
 
 const OBJECTS: &str = "SHOW TABLES; SHOW PROCEDURE STATUS WHERE Db = DATABASE()";
 
@@ -46,4 +50,38 @@ async fn a_server_without_procedures_is_refused(store: Store) {
         let left = "SHOW TABLES; SHOW DATABASES LIKE 'missing'";
         assert!(scene.db.rows(left).await.is_empty(), "{damage}");
     }
+}
+
+async fn a_server_that_does_not_know_the_syntax_is_refused(store: Store) {
+    let scene = Scene::without_schema(Database::new(store).await);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = scene.db.url_at(&[listener.local_addr().unwrap().port()]);
+    let port = scene.db.port();
+    thread::spawn(move || {
+        listener
+            .incoming()
+            .try_for_each(|client| garble(client?, port))
+    });
+
+    let init = format!("mylock --url '{url}?ssl-mode=DISABLED' init");
+    let refused = scene.sh(&init).await.exits(78);
+    refused.says("stored procedures (error 1064)");
+    assert!(scene.db.rows(OBJECTS).await.is_empty());
+}
+
+/// Relays a connection, and misspells `CREATE PROCEDURE` so that the server cannot parse it.
+fn garble(mut client: TcpStream, port: u16) -> io::Result<()> {
+    const CREATE: &[u8] = b"CREATE PROCEDURE";
+    let mut server = TcpStream::connect(("127.0.0.1", port))?;
+    let (mut replies, mut back) = (server.try_clone()?, client.try_clone()?);
+    thread::spawn(move || io::copy(&mut replies, &mut back));
+    let mut buffer = vec![0; 1 << 16];
+    while let Ok(length @ 1..) = client.read(&mut buffer) {
+        let request = &mut buffer[..length];
+        if let Some(start) = request.windows(CREATE.len()).position(|it| it == CREATE) {
+            request[start] = b'K';
+        }
+        server.write_all(request)?;
+    }
+    Ok(())
 }

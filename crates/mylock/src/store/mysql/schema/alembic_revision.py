@@ -11,9 +11,10 @@ def upgrade() -> None:
     if context.as_sql:
         context.impl.static_output(f"DELIMITER //\n{STATEMENTS}DELIMITER ;")
         return
+    # Neither SQLAlchemy nor the driver may take a colon or a percent sign for a parameter.
+    verbatim = {"no_parameters": True}
     for statement in STATEMENTS.split("\n//\n")[:-1]:
-        # Neither SQLAlchemy nor the driver may take a colon or a percent sign for a parameter.
-        op.get_bind().exec_driver_sql(statement, execution_options={"no_parameters": True})
+        op.get_bind().exec_driver_sql(statement, execution_options=verbatim)
 
 
 def downgrade() -> None:

@@ -82,8 +82,13 @@ class MigrationsTest {
                     .locations("filesystem:" + folder)
                     .load()
                     .migrate();
-            return;
+        } else {
+            update(database, folder, file);
         }
+    }
+
+    /** Liquibase keeps global state. */
+    private static synchronized void update(Database database, Path folder, String file) throws Exception {
         try (Connection connection = database.connect();
                 Liquibase liquibase =
                         new Liquibase(file, new DirectoryResourceAccessor(folder), new JdbcConnection(connection))) {
