@@ -268,6 +268,10 @@ final class Engine implements Lease.Events {
                 requests.addAll(lease.requests.values());
             }
             requests.stream().filter(Request::isAwaited).forEach(it -> failed(it, () -> Failures.explain(cause)));
+            if (Failures.code(cause) == Failures.MISUSE && lease != null && lease.hasUnanswered()) {
+                // That call can be neither answered nor changed, so only the lease's end frees its claims (G7).
+                endLease(Reason.EXPIRED);
+            }
         }
     }
 

@@ -28,6 +28,9 @@ final class Hosts {
 
     private final Semaphore ended = new Semaphore(0);
 
+    /** How many connections waiters may block on. */
+    int waitConnections;
+
     volatile String database;
     volatile Connector current;
 
@@ -35,6 +38,7 @@ final class Hosts {
         this.connectors = connectors;
         this.pooled = pooled;
         this.database = database;
+        waitConnections = pooled ? 0 : 3;
     }
 
     /**

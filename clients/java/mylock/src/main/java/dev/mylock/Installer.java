@@ -3,6 +3,7 @@ package dev.mylock;
 import static dev.mylock.SchemaSession.sql;
 
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
@@ -82,6 +83,11 @@ final class Installer {
         if (catalog.revision == 1 && catalog.procedures.contains("mylock_v1_wait")) {
             letFirstRevisionWaitOutside(main, changes);
         }
+        List<String> outdated = new ArrayList<>(catalog.outdated);
+        if (catalog.tables.isEmpty() && catalog.procedures.isEmpty()) {
+            // A server or an account that cannot create procedures is then left with no tables either.
+            main.runUnless(files.create(outdated.remove(0)), SchemaChanges.PROCEDURE_EXISTS);
+        }
         if (catalog.lacksTablesOrSlots) {
             main.runEach(files.tables);
         }
@@ -99,7 +105,7 @@ final class Installer {
         } else if (catalog.needsView) {
             changes.change("mylock_locks", createView);
         }
-        for (String name : catalog.outdated) {
+        for (String name : outdated) {
             if (catalog.procedures.contains(name)) {
                 changes.replace(name, files.create(name));
             } else {

@@ -12,9 +12,11 @@ import java.util.regex.Pattern;
 
 /** Turns a JDBC URL into a connector for each of its hosts. */
 final class JdbcUrls {
-    private static final String LOGIN_TIMEOUT = "10000";
+    /** Also behind a wrapper's prefix, as in jdbc:p6spy:mysql:loadbalance. To MariaDB's driver, failover is loadbalance. */
     private static final Pattern SPREADING =
-            Pattern.compile("(?i)jdbc:(mysql|mysql\\+srv|mariadb):(load-?balance[a-z-]*|replication|failover):");
+            Pattern.compile("(?i)jdbc:[^/?]*(:load[-_]?balance[\\w-]*|:replication|:failover|:aurora|\\+srv):?//");
+
+    private static final Pattern SRV_OPTION = Pattern.compile("(?i)[?&]dnsSrv=(true|yes)");
     private static final Pattern MALFORMED =
             Pattern.compile("(?i)jdbc:(mysql|mariadb):(?!([a-z-]+:)?//)|jdbc:mariadb:[^?]*@");
     private static final Pattern HOST_LIST =
@@ -26,10 +28,7 @@ final class JdbcUrls {
     /** A driver would stay with the first host that answers, even a replica, so each host gets a URL of its own. */
     static List<Connector> connectors(String url, Properties properties) {
         Arguments.require(
-                Arguments.present(url, "the URL").regionMatches(true, 0, "jdbc:", 0, 5),
-                "the URL must be one for JDBC, as in jdbc:mysql://host:3306/database?user=app&password=secret");
-        Arguments.require(
-                !SPREADING.matcher(url).lookingAt(),
+                !SPREADING.matcher(url).lookingAt() && !SRV_OPTION.matcher(url).find(),
                 "this kind of URL spreads calls over servers; for locks, list the hosts in a plain one, as in"
                         + " jdbc:mysql://db1,db2/database");
         // A driver's own complaint would show the password.
@@ -46,8 +45,6 @@ final class JdbcUrls {
                             + " and jdbc:mariadb: needs org.mariadb.jdbc:mariadb-java-client",
                     e);
         }
-        properties.putIfAbsent("connectTimeout", LOGIN_TIMEOUT);
-        properties.putIfAbsent("socketTimeout", LOGIN_TIMEOUT);
         Matcher parts = HOST_LIST.matcher(url);
         String[] hosts = parts.matches() ? parts.group(2).split(COMMA_OUTSIDE_BRACKETS, -1) : new String[1];
         List<Connector> connectors = new ArrayList<>();

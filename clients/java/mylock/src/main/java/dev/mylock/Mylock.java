@@ -18,7 +18,7 @@ import javax.sql.DataSource;
  * A client for the locks in one MySQL or MariaDB database. Make one for the process, and share it among threads.
  *
  * <pre>{@code
- * try (Mylock locks = Mylock.connect(jdbcUrl);
+ * try (Mylock locks = Mylock.connect("mysql://app:secret@db/mylock");
  *         Guard guard = locks.mutex("invoice/42").acquire(Duration.ofSeconds(5))) {
  *     sendInvoice(guard.token());
  * }
@@ -46,8 +46,8 @@ public final class Mylock implements AutoCloseable {
     }
 
     /** As {@link Builder#connect(String)}, with the default settings. */
-    public static Mylock connect(String jdbcUrl) {
-        return builder().connect(jdbcUrl);
+    public static Mylock connect(String url) {
+        return builder().connect(url);
     }
 
     /** As {@link Builder#connect(DataSource)}, with the default settings. */
@@ -56,8 +56,8 @@ public final class Mylock implements AutoCloseable {
     }
 
     /** As {@link Builder#install(String)}, in the URL's database. */
-    public static void install(String jdbcUrl) {
-        builder().install(jdbcUrl);
+    public static void install(String url) {
+        builder().install(url);
     }
 
     /** As {@link Builder#install(DataSource)}, in its connections' database. */
@@ -163,6 +163,7 @@ public final class Mylock implements AutoCloseable {
     /** A client's settings. One builder can install the schema, and then connect. */
     public static final class Builder {
         private static final long DEFAULT_TTL = 30_000;
+        private static final String DRIVER_TIMEOUT = "10000";
 
         private final Properties properties = new Properties();
         private long ttl;
@@ -200,21 +201,26 @@ public final class Mylock implements AutoCloseable {
             return this;
         }
 
-        /** Sets a property that goes to the driver with a URL, such as {@code user} or {@code password}. */
+        /**
+         * Sets a property that goes to the driver with a JDBC URL. Beside any other URL there can only be {@code user} and
+         * {@code password}, which replace its own, {@code connectTimeout} and {@code socketTimeout}.
+         */
         public Builder property(String key, String value) {
             properties.setProperty(Arguments.present(key, "the key"), Arguments.present(value, "the value"));
             return this;
         }
 
         /**
-         * Connects by a URL of Connector/J or MariaDB's driver. Besides its own connection, the client opens up to three
-         * on which waiters are woken at once. If the URL lists several hosts, it follows the one that takes writes.
+         * Connects by a URL as the {@code mylock} command takes it, such as {@code mysql://app:secret@db/mylock}, with
+         * Connector/J or MariaDB's driver, whichever is there. A JDBC URL goes to its driver as it is. Besides its own
+         * connection, the client by default opens up to three on which waiters are woken at once. If the URL lists
+         * several hosts, it follows the one that takes writes.
          *
          * @throws LockUnavailableException if no server that takes writes answers within 30 seconds
-         * @throws MylockException if the login is refused, or the schema is not {@linkplain #install(String) installed}
+         * @throws MylockException if the login or a certificate is refused, or the schema is not {@linkplain #install(String) installed}
          */
-        public Mylock connect(String jdbcUrl) {
-            return connect(hosts(jdbcUrl));
+        public Mylock connect(String url) {
+            return connect(hosts(url));
         }
 
         /**
@@ -234,8 +240,8 @@ public final class Mylock implements AutoCloseable {
          * Installs or upgrades the schema, which takes the rights to create tables, views and procedures. Any number of
          * processes may do so at every start: held locks stay held, and a newer schema is left alone.
          */
-        public void install(String jdbcUrl) {
-            install(hosts(jdbcUrl));
+        public void install(String url) {
+            install(hosts(url));
         }
 
         /** As {@link #install(String)}. */
@@ -248,8 +254,18 @@ public final class Mylock implements AutoCloseable {
             install(hosts(connector));
         }
 
-        private Hosts hosts(String jdbcUrl) {
-            return new Hosts(JdbcUrls.connectors(jdbcUrl, (Properties) properties.clone()), false, database);
+        private Hosts hosts(String url) {
+            Properties given = (Properties) properties.clone();
+            given.putIfAbsent("connectTimeout", DRIVER_TIMEOUT);
+            given.putIfAbsent("socketTimeout", DRIVER_TIMEOUT);
+            String text = Arguments.present(url, "the URL").trim();
+            if (text.regionMatches(true, 0, "jdbc:", 0, 5)) {
+                return new Hosts(JdbcUrls.connectors(url, given), false, database);
+            }
+            MysqlUrl parsed = new MysqlUrl(text, given);
+            Hosts hosts = new Hosts(UrlConnector.forEachHost(parsed, given), false, database);
+            hosts.waitConnections = parsed.maxConnections - 1;
+            return hosts;
         }
 
         private Hosts hosts(DataSource dataSource) {

@@ -8,7 +8,6 @@ import java.util.concurrent.Semaphore;
 
 /** The thread that makes a client's calls, one at a time, and the few connections on which waiters block. */
 final class Sender {
-    private static final int WAIT_CONNECTIONS = 3;
     private static final long UNUSED_FOR = 10_000;
 
     final Engine engine;
@@ -21,7 +20,7 @@ final class Sender {
 
     Sender(Hosts hosts, String holder, long ttl) {
         this.hosts = hosts;
-        this.waitSlots = new Semaphore(hosts.pooled ? 0 : WAIT_CONNECTIONS);
+        this.waitSlots = new Semaphore(hosts.waitConnections);
         this.engine = new Engine(holder, ttl, this::block);
     }
 

@@ -58,9 +58,9 @@ public final class MylockAutoConfiguration {
             url = settings.url();
         }
         Assert.state(
-                url.regionMatches(true, 0, "jdbc:", 0, 5),
-                "mylock.url must be a JDBC URL. Boot also reads it from MYLOCK_URL; if that is set for the mylock"
-                        + " command, unset it for this application");
+                !url.regionMatches(true, 0, "sqlite:", 0, 7),
+                "mylock.url must name a MySQL or MariaDB server. Boot also reads it from MYLOCK_URL; if that is set"
+                        + " for the mylock command, unset it for this application");
         Optional.ofNullable(properties.username()).ifPresent(it -> builder.property("user", it));
         Optional.ofNullable(properties.password()).ifPresent(it -> builder.property("password", it));
         Optional.ofNullable(properties.database()).ifPresent(builder::database);

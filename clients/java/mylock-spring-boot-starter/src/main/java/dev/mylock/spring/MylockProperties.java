@@ -7,8 +7,8 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
 /**
  * The settings of the client that the starter makes.
  *
- * @param url JDBC URL of the locks' server. By default the URL, login and driver properties are those of the
- *     application's data source. With this set, nothing is taken from there.
+ * @param url URL of the locks' server, as the mylock command takes it or as JDBC does. By default the URL, login and
+ *     driver properties are those of the application's data source. With this set, nothing is taken from there.
  * @param username Login for the locks.
  * @param password Password for the locks.
  * @param database Database that keeps the locks, if it is another of the server's than the URL's.

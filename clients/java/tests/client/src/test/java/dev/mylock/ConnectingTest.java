@@ -59,15 +59,54 @@ class ConnectingTest {
                 "app:hunter2@127.0.0.1/locks",
                 "jdbc:mariadb://app:hunter2@127.0.0.1:1/locks",
                 "jdbc:mariadb:/127.0.0.1:1/locks?password=hunter2",
-                "jdbc:unknown://127.0.0.1/locks?password=hunter2",
-                "jdbc:mysql:loadbalance://127.0.0.1:1,127.0.0.1:2/locks?password=hunter2",
-                "jdbc:mysql:replication://127.0.0.1:1,127.0.0.1:2/locks?password=hunter2",
-                "jdbc:mariadb:load-balance://127.0.0.1:1,127.0.0.1:2/locks?password=hunter2"
+                "jdbc:mysql://127.0.0.1/locks?password=hunter2&dnsSrv=true",
+                "jdbc:mysql:%6coadbalance://127.0.0.1:1/locks?password=hunter2",
+                "jdbc:unknown://127.0.0.1/locks?password=hunter2"
             })
     void anUnfitUrlIsRefusedAndNotShown(String url) {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> Mylock.connect(url))
                 .withMessageNotContaining("hunter2");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "mysql:loadbalance:",
+                "mysql:replication:",
+                "mysql+srv:",
+                "mysql+srv:loadbalance:",
+                "mysql+srv:replication:",
+                "mariadb:loadbalance:",
+                "mariadb:LoadBalance",
+                "mariadb:load-balance:",
+                "mariadb:load-balance-read:",
+                "mariadb:LOAD_BALANCE_READ:",
+                "mariadb:replication:",
+                "mariadb:failover:",
+                "mariadb:aurora:",
+                "p6spy:mysql:loadbalance:"
+            })
+    void g1_aUrlThatSpreadsCallsIsRefused(String form) {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Mylock.connect("jdbc:" + form + "//127.0.0.1:1,127.0.0.1:2/locks?password=hunter2"))
+                .withMessageContaining("spreads calls")
+                .withMessageNotContaining("hunter2");
+    }
+
+    @Test
+    void g7_aCallThatTheServerTakesForBadInputIsGivenUp() throws Exception {
+        String held = uniqueName(), bad = uniqueName();
+        Tap spoil = sql -> sql.contains(Sql.hex(bad)) ? sql.replace("\"join\"", "\"unknown\"") : sql;
+        try (Mylock locks =
+                Mylock.builder().connect(spoil.connector(anyDatabase().url()))) {
+            Guard guard = locks.mutex(held).acquire();
+            assertThatThrownBy(() -> locks.mutex(bad).acquire())
+                    .isExactlyInstanceOf(MylockException.class)
+                    .satisfies(it -> assertThat(Failures.code(it.getCause())).isEqualTo(Failures.MISUSE));
+            Scene.assertLost(guard::close, LockLostException.Reason.EXPIRED);
+            locks.mutex(held).acquire(ofSeconds(20)).close();
+        }
     }
 
     @OnEachDriver

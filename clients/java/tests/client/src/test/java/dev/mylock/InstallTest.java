@@ -32,6 +32,24 @@ class InstallTest {
         }
     }
 
+    @OnEachDriver
+    void aServerWithoutProceduresIsNamedAndLeftEmpty(Database shared) {
+        // Such a server cannot parse them.
+        Tap lacksProcedures =
+                sql -> sql.replace("CREATE PROCEDURE", "CREATE UNKNOWN").replace("CALL ", "UNKNOWN ");
+        try (Database empty = Database.empty(shared.server()).with(shared.driver())) {
+            Connector connector = lacksProcedures.connector(empty.url());
+            for (Runnable call : List.<Runnable>of(
+                    () -> Mylock.builder().install(connector),
+                    () -> Mylock.builder().connect(connector))) {
+                assertThatThrownBy(call::run)
+                        .isExactlyInstanceOf(MylockException.class)
+                        .hasMessageContaining("stored procedures");
+            }
+            assertThat(empty.column("SHOW TABLES")).isEmpty();
+        }
+    }
+
     private static List<String> objects(Database database) {
         List<String> objects = new ArrayList<>();
         for (String query : List.of(

@@ -19,6 +19,7 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Properties;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
@@ -43,6 +44,13 @@ final class Scene {
 
     static Mylock client(String url) {
         return Mylock.builder().ttl(SHORT_TTL).connect(url);
+    }
+
+    /** Connects as a client would, by a URL that is not JDBC's. */
+    static Connection open(String url) throws SQLException {
+        return UrlConnector.forEachHost(new MysqlUrl(url, new Properties()), new Properties())
+                .get(0)
+                .open();
     }
 
     static HikariDataSource pool(String url, int size) {

@@ -10,7 +10,7 @@ import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.sql.Statement;
 
-/** Sees each of the installer's statements before it is sent, and returns the one to send. */
+/** Sees each statement before it is sent, and returns the one to send. */
 interface Tap {
     String pass(String sql) throws SQLException;
 
@@ -19,7 +19,11 @@ interface Tap {
     }
 
     static void install(String url, String database, Tap tap) throws SQLException, InterruptedException {
-        Installer.install(() -> wrap(Connection.class, DriverManager.getConnection(url), tap), false, database);
+        Installer.install(tap.connector(url), false, database);
+    }
+
+    default Connector connector(String url) {
+        return () -> wrap(Connection.class, DriverManager.getConnection(url), this);
     }
 
     private static <T> T wrap(Class<T> type, T real, Tap tap) {

@@ -75,7 +75,7 @@ class DocsTest {
                     "CREATE TABLE stock AS SELECT 7 AS id, 1 AS units");
             for (String program : programs) {
                 loader.loadClass(program).getMethod("main", String[].class).invoke(null, (Object)
-                        new String[] {database.url()});
+                        new String[] {database.plainUrl()});
             }
             try (ConfigurableApplicationContext context = start(database, loader)) {
                 Mylock locks = context.getBean(Mylock.class);

@@ -8,7 +8,10 @@ import com.zaxxer.hikari.HikariDataSource;
 import dev.mylock.Guard;
 import dev.mylock.Mylock;
 import dev.mylock.spring.MylockProperties;
+import dev.mylock.testkit.Child;
 import dev.mylock.testkit.Database;
+import dev.mylock.testkit.Driver;
+import java.io.File;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
 import java.net.URL;
@@ -17,7 +20,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -177,10 +183,38 @@ class SettingsTest {
     }
 
     @Test
-    void theCommandsUrlIsExplained() {
+    void theCommandsEmbeddedStoreIsExplained() {
         assertThatThrownBy(() ->
-                        App.on(App.SERVER).set("mylock.url=mysql://host/locks").start())
+                        App.on(App.SERVER).set("mylock.url=sqlite:locks.db").start())
                 .hasMessageContaining("MYLOCK_URL");
+    }
+
+    /** An application without a pool, and so without a data source. */
+    static class OnlyLocks {
+        public static void main(String[] arguments) {
+            try (var app = App.bare().start(Locked.class)) {
+                String name = Database.uniqueName();
+                app.getBean(Locked.class)
+                        .plain(
+                                name,
+                                () -> System.out.println(
+                                        "locked in " + app.getBean(Mylock.class).database()));
+            }
+        }
+    }
+
+    @Test
+    void theTeamsVariableIsAllThatAnApplicationNeeds() throws Exception {
+        // One Boot has each driver. The scheme is the same for both.
+        String absent = SpringBootVersion.getVersion().startsWith("3.") ? "mysql-connector-j" : "mariadb-java-client";
+        String classPath = Stream.of(System.getProperty("java.class.path").split(File.pathSeparator, -1))
+                .filter(it -> !it.matches(".*(" + absent + "|HikariCP|boot-jdbc|boot-sql|jpa|hibernate|mybatis).*"))
+                .collect(Collectors.joining(File.pathSeparator));
+        Map<String, String> environment =
+                Map.of("MYLOCK_URL", LOCKS.with(Driver.CONNECTOR_J).plainUrl());
+        try (Child child = new Child(environment, List.of("-cp", classPath, OnlyLocks.class.getName()))) {
+            assertThat(child.awaitLine("locked in")).endsWith(LOCKS.name());
+        }
     }
 
     @Test

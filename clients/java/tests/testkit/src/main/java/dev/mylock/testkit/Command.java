@@ -27,9 +27,7 @@ public record Command(String program, Database database) {
         List<String> line = new ArrayList<>(List.of(program));
         line.addAll(List.of(arguments));
         ProcessBuilder builder = new ProcessBuilder(line).redirectErrorStream(true);
-        String url = "mysql://%s:%s@127.0.0.1:%d/%s"
-                .formatted(database.user(), database.password(), database.port(), database.name());
-        builder.environment().put("MYLOCK_URL", url);
+        builder.environment().put("MYLOCK_URL", database.plainUrl());
         return builder.start();
     }
 

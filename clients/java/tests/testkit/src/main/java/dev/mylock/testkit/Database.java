@@ -59,6 +59,11 @@ public record Database(Server server, Driver driver, String name) implements Aut
         return urlVia(port());
     }
 
+    /** Returns its URL as the command takes it, with the scheme that chooses its driver. */
+    public String plainUrl() {
+        return "%s://%s:%s@127.0.0.1:%d/%s".formatted(driver.plainScheme(), user(), password(), port(), name);
+    }
+
     public String urlVia(int port) {
         return driver.url("127.0.0.1:" + port, name, user(), password());
     }

@@ -11,6 +11,11 @@ public enum Driver {
         this.scheme = scheme;
     }
 
+    /** Returns the scheme by which a URL that is not JDBC's chooses this driver. */
+    public String plainScheme() {
+        return scheme.substring("jdbc:".length());
+    }
+
     /** Returns a URL with the login in it, and without TLS, so that a proxy can read the calls. */
     public String url(String hosts, String database, String user, String password) {
         return "%s://%s/%s?user=%s&password=%s&useSSL=false&allowPublicKeyRetrieval=true"
