@@ -13,6 +13,9 @@ import java.util.Map;
  */
 final class Installer {
     private static final int NO_DATABASE = 1049;
+    /** What {@code try_procedure} raises where it runs. */
+    private static final int TRIAL = 30000;
+
     private static final int LEAST_PACKET = 4 << 20;
 
     private Installer() {}
@@ -85,8 +88,7 @@ final class Installer {
         }
         List<String> outdated = new ArrayList<>(catalog.outdated);
         if (catalog.tables.isEmpty() && catalog.procedures.isEmpty()) {
-            // A server or an account that cannot create procedures is then left with no tables either.
-            main.runUnless(files.create(outdated.remove(0)), SchemaChanges.PROCEDURE_EXISTS);
+            tryProcedure(main, outdated.remove(0), files);
         }
         if (catalog.lacksTablesOrSlots) {
             main.runEach(files.tables);
@@ -115,6 +117,19 @@ final class Installer {
         main.query(sql("configure"));
         if (catalog.revision == 0) {
             main.runEach(raiseRevision);
+        }
+    }
+
+    /** Comes before the tables, so that a server which cannot create or call a procedure is left as it was. */
+    private static void tryProcedure(SchemaSession main, String name, SchemaFiles files) throws SQLException {
+        boolean isOwn = main.runUnless(files.create(name), SchemaChanges.PROCEDURE_EXISTS) == 0;
+        try {
+            main.runUnless(sql("try_procedure"), TRIAL);
+        } catch (SQLException e) {
+            if (isOwn && !Failures.isOutage(e)) {
+                main.query("DROP PROCEDURE " + name);
+            }
+            throw e;
         }
     }
 

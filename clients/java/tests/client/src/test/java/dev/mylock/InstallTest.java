@@ -34,19 +34,14 @@ class InstallTest {
 
     @OnEachDriver
     void aServerWithoutProceduresIsNamedAndLeftEmpty(Database shared) {
-        // Such a server cannot parse them.
-        Tap lacksProcedures =
-                sql -> sql.replace("CREATE PROCEDURE", "CREATE UNKNOWN").replace("CALL ", "UNKNOWN ");
         try (Database empty = Database.empty(shared.server()).with(shared.driver())) {
-            Connector connector = lacksProcedures.connector(empty.url());
-            for (Runnable call : List.<Runnable>of(
-                    () -> Mylock.builder().install(connector),
-                    () -> Mylock.builder().connect(connector))) {
-                assertThatThrownBy(call::run)
+            for (String unknown : List.of("CREATE PROCEDURE", "CALL")) {
+                Tap cannotParse = sql -> sql.replaceFirst("(?m)^" + unknown, "UNKNOWN");
+                assertThatThrownBy(() -> Mylock.builder().install(cannotParse.connector(empty.url())))
                         .isExactlyInstanceOf(MylockException.class)
                         .hasMessageContaining("stored procedures");
+                assertThat(objects(empty.with(empty.server().driver()))).isEmpty();
             }
-            assertThat(empty.column("SHOW TABLES")).isEmpty();
         }
     }
 
