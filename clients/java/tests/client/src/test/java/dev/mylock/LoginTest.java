@@ -14,6 +14,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -52,12 +53,21 @@ class LoginTest {
         }
     }
 
+    /** MariaDB 11.8 has one login plugin more, and a certificate that it makes itself. */
+    static Stream<Server> servers() {
+        return Stream.concat(Server.vendors().stream(), Server.chosen().stream().filter(Server.MARIA11::equals))
+                .distinct();
+    }
+
     @ParameterizedTest
-    @MethodSource("dev.mylock.testkit.Server#vendors")
+    @MethodSource("servers")
     void whatTheVendorsClientCanDoWorksOrIsNamed(Server kind) throws Exception {
         try (PrivateServer server = new PrivateServer(kind, files)) {
             server.addUser("app", "IDENTIFIED BY 'hunter2'");
-            if (kind.driver() == Driver.MARIADB) {
+            if (kind == Server.MARIA11) {
+                useParsecAndASelfSignedCertificate(server);
+                return;
+            } else if (kind.isMariaDb()) {
                 useMariaDbsPlugins(server);
             } else {
                 server.addUser("certified", "REQUIRE X509");
@@ -71,7 +81,7 @@ class LoginTest {
             for (Driver driver : Driver.values()) {
                 goWithoutTls(server, driver);
             }
-            if (kind.driver() == Driver.MARIADB) {
+            if (kind.isMariaDb()) {
                 loseTheProcedures(server);
             }
         }
@@ -162,6 +172,17 @@ class LoginTest {
         server.execute("UNINSTALL SONAME 'auth_ed25519'");
         for (Driver driver : Driver.values()) {
             assertRefused(server.url(driver, "curve:hunter2"), "lacks the account's login plugin");
+        }
+    }
+
+    private static void useParsecAndASelfSignedCertificate(PrivateServer server) throws Exception {
+        server.execute("INSTALL SONAME 'auth_parsec'");
+        server.addUser("salted", "IDENTIFIED VIA parsec USING PASSWORD('hunter2')");
+        assertLocks(server.url(Driver.MARIADB, "salted:hunter2"));
+        assertRefused(server.url(Driver.CONNECTOR_J, "salted:hunter2"), "mariadb-java-client");
+        for (Driver driver : Driver.values()) {
+            assertThat(isEncrypted(server.url(driver, "app:hunter2"))).isTrue();
+            assertRefused(server.url(driver, "app:hunter2") + "ssl-mode=VERIFY_IDENTITY", "certificate was refused");
         }
     }
 
