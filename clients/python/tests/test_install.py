@@ -241,3 +241,14 @@ def test_upgrades_the_first_release_while_its_clients_hold_and_wait(empty_databa
         assert database.claims("job") == ["held", "waiting", "waiting", "waiting"]
         clients[0].stdin.close()
         assert [client.wait() for client in clients] == [0] * 4
+
+
+@pytest.mark.parametrize("unknown", ["CREATE PROCEDURE", "CALL"])
+def test_a_server_without_procedures_is_left_empty(empty_database, unknown):
+    class CannotParse(pymysql.connections.Connection):
+        def query(self, sql, unbuffered=False):
+            return super().query(re.sub(f"(?m)^{unknown}", "UNKNOWN", sql), unbuffered)
+
+    with pytest.raises(pymysql.ProgrammingError, match="UNKNOWN"):
+        install(partial(CannotParse, **empty_database.login), empty_database.name)
+    assert objects(empty_database) == []

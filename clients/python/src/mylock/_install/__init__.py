@@ -6,7 +6,7 @@ Every step can be repeated, so an interrupted run is simply run again.
 import re
 from contextlib import ExitStack, closing, suppress
 
-from .._errors import Error, Unavailable, code
+from .._errors import Error, Unavailable, code, is_outage
 from .._sql import Connect, identifier
 from .catalog import Catalog
 from .changes import PROCEDURE_EXISTS, Changes
@@ -14,6 +14,8 @@ from .files import Files
 from .session import SQL, Session
 
 _NO_DATABASE = 1049
+# What `try_procedure` raises where it runs.
+_TRIAL = 30000
 _LEAST_PACKET = 4 << 20
 
 
@@ -73,6 +75,9 @@ def _require_usable(main: Session) -> None:
 def _apply(main: Session, changes: Changes, catalog: Catalog, files: Files) -> None:
     if catalog.revision == 1 and "mylock_v1_wait" in catalog.procedures:
         _let_first_revision_wait_outside(main, changes)
+    outdated = list(catalog.outdated)
+    if not (catalog.tables or catalog.procedures):
+        _try_procedure(main, outdated.pop(0), files)
     if catalog.lacks_tables_or_slots:
         main.run_each(files.tables)
     for table, clauses in catalog.additions.items():
@@ -86,7 +91,7 @@ def _apply(main: Session, changes: Changes, catalog: Catalog, files: Files) -> N
         main.query(files.view)
     elif catalog.needs_view:
         changes.change("mylock_locks", files.view)
-    for name in catalog.outdated:
+    for name in outdated:
         if name in catalog.procedures:
             changes.replace(name, files.procedures[name])
         else:
@@ -94,6 +99,17 @@ def _apply(main: Session, changes: Changes, catalog: Catalog, files: Files) -> N
     main.query(SQL["configure"])
     if catalog.revision == 0:
         main.run_each(raise_revision)
+
+
+def _try_procedure(main: Session, name: str, files: Files) -> None:
+    """Comes before the tables, so that a server which cannot create or call a procedure is left as it was."""
+    is_own = not main.run_unless(files.procedures[name], PROCEDURE_EXISTS)
+    try:
+        main.run_unless(SQL["try_procedure"], _TRIAL)
+    except Exception as failure:
+        if is_own and not is_outage(failure):
+            main.query(f"DROP PROCEDURE {name}")
+        raise
 
 
 def _let_first_revision_wait_outside(main: Session, changes: Changes) -> None:
