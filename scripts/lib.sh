@@ -27,6 +27,13 @@ need_debian() {
         DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# use_system_openssl: saves the minutes that building OpenSSL takes, where its headers can be had.
+use_system_openssl() {
+    if need_debian libssl-dev pkg-config; then
+        export OPENSSL_NO_VENDOR=${OPENSSL_NO_VENDOR:-1}
+    fi
+}
+
 # need_mysql VERSION: installs that MySQL (9, 8.4 or 8.0.28) from conda-forge into $cache/mysql-VERSION.
 need_mysql() {
     local prefix=$cache/mysql-$1

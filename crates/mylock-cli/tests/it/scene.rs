@@ -72,7 +72,7 @@ impl Scene {
         self.write(&format!("{step}.go"), "");
     }
 
-    /// Nothing of the contributor's own environment, such as a database, reaches the program.
+    /// Nothing of the contributor's own environment, such as a database or a CA, reaches the program.
     pub fn command(&self, program: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_mylock"))
             .parent()
@@ -88,6 +88,7 @@ impl Scene {
                 format!("{binaries}:{helpers}:{}", std::env::var("PATH").unwrap()),
             )
             .env("HOME", self.folder.path())
+            .env("SSL_CERT_FILE", "/dev/null")
             .env("MYLOCK_URL", self.db.url());
         command
     }
