@@ -9,17 +9,50 @@ use mylock_testkit::{Database, Server, Store, both_vendors, on_stores};
 use crate::accounts::mysql_as;
 use crate::scene::Scene;
 
-both_vendors!(a_missing_grant_leaves_nothing_half_installed);
+both_vendors!(
+    a_missing_grant_leaves_nothing_half_installed,
+    g1_a_failed_init_spares_what_a_script_has_finished_meanwhile
+);
 on_stores!([mariadb] a_server_without_procedures_is_refused, a_server_that_does_not_know_the_syntax_is_refused);
 
 const OBJECTS: &str = "SHOW TABLES; SHOW PROCEDURE STATUS WHERE Db = DATABASE()";
 
+/// Its `init` fails only after the tables.
+const NO_VIEW: &str =
+    "CREATE, CREATE ROUTINE, ALTER ROUTINE, EXECUTE, LOCK TABLES, DROP, SELECT, INSERT, UPDATE";
+
+async fn g1_a_failed_init_spares_what_a_script_has_finished_meanwhile(store: Store) {
+    let scene = Scene::without_schema(Database::new(store).await);
+    let (user, proxy) = (scene.db.create_user(NO_VIEW).await, scene.db.proxy());
+    let url = user.url.replace(
+        &format!(":{}/", scene.db.port()),
+        &format!(":{}/", proxy.port()),
+    );
+    let mut failure = proxy.stall_replies_from("VIEW mylock_locks AS");
+    let init = scene.start(&format!("mylock --url '{url}?ssl-mode=DISABLED' init"));
+    failure.caught().await;
+    // It has then looked at what is installed, and is about to take that back.
+    let mut undo = proxy.stall_replies_from("wsrep_provider");
+    proxy.heal();
+    undo.caught().await;
+    let installer = scene.db.create_user("ALL").await;
+    scene
+        .ok(&format!(
+            "mylock init --print | {}",
+            mysql_as(&scene.db, &installer)
+        ))
+        .await;
+    scene.ok("mylock acquire --no-expiry job").await;
+    proxy.heal();
+    init.end().await.exits(77);
+    scene.sh("mylock run -n job -- true").await.exits(75);
+}
+
 async fn a_missing_grant_leaves_nothing_half_installed(store: Store) {
     let scene = Scene::without_schema(Database::new(store).await);
-    // The first could not drop a table again. The second fails only after the tables.
+    // The first could not drop a table again.
     let no_routines = "CREATE, CREATE VIEW, SELECT, INSERT, UPDATE";
-    let no_view = "CREATE, CREATE ROUTINE, ALTER ROUTINE, EXECUTE, DROP, SELECT, INSERT, UPDATE";
-    for grants in [no_routines, no_view] {
+    for grants in [no_routines, NO_VIEW] {
         let user = scene.db.create_user(grants).await;
         let init = format!("mylock --url {} init", user.url);
         scene.sh(&init).await.exits(77).says("denied");

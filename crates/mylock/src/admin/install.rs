@@ -77,7 +77,8 @@ impl Install {
     /// the schema no longer serves this library, or `compat` finds someone else's procedures.
     /// [`Unavailable`](crate::ErrorKind::Unavailable) if an open transaction holds up an upgrade
     /// for a minute. [`Unsupported`](crate::ErrorKind::Unsupported) if the server has no stored
-    /// procedures. A first installation that fails for good takes back what it has made.
+    /// procedures. A first installation that fails for good takes back what it has made,
+    /// if the account may lock and drop the tables.
     ///
     /// # Cancel safety
     ///

@@ -62,14 +62,21 @@ impl Session {
         outcome
     }
 
-    /// Where no lock keeps installers apart, another may have finished meanwhile.
+    /// A script takes no lock, so it may finish at any moment, and locks be granted. The tables go
+    /// only if a table lock keeps that from happening, which on Galera it does not.
     async fn undo_first_install(&mut self) -> Result<()> {
         let catalog = Catalog::read(self).await?;
-        if self.installed_revision(&catalog).await?.is_none() {
-            self.drop_procedures(&catalog).await?;
+        if catalog.has("mylock_settings") {
+            if !self.run(sql("galera_provider")).await?.is_empty() {
+                return Ok(());
+            }
+            self.run(sql("lock_tables")).await?;
+            if self.read_settings().await?.is_some() {
+                return Ok(());
+            }
             self.run_each(sql("drop_tables")).await?;
         }
-        Ok(())
+        self.drop_procedures(&catalog).await
     }
 
     /// `None` until an installation has been finished.
