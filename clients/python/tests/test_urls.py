@@ -415,3 +415,8 @@ def test_a_slow_answer_times_out(servers, connector):
     connection = connector(servers.tls, "read_timeout=60", timeout=1)()
     with timing_out():
         run(connection, "SELECT SLEEP(20)")
+
+
+def test_a_hosts_name_does_not_make_an_outage_a_refusal():
+    text = "Can't connect to MySQL server on 'certificates.internal' ([Errno 111] Connection refused)"
+    assert is_outage(pymysql.OperationalError(2003, text))

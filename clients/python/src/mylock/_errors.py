@@ -27,6 +27,9 @@ _ADVICE = {
         (1129, 1130, 1251, 1275, 1524, 1820, 1862, 3118, 3159, 3955, 4150, 4151),
         "check the user and ssl-mode, or ask the server's administrator",
     ),
+    1102: "check the database's name",
+    1665: "set binlog_format to ROW or MIXED",
+    **dict.fromkeys((1548, 1558, 1728, 1805), "the server cannot keep stored procedures; run mariadb-upgrade on it"),
     **dict.fromkeys(
         (1064, 1115, 1193, 1235, 1273, 1286, 1289, 8108),
         "mylock needs MySQL 8.0 or MariaDB 10.11, or later, with InnoDB and stored procedures",
@@ -89,7 +92,9 @@ def _advice(failure: BaseException) -> str | None:
     # The server's own texts may quote a lock's name.
     if isinstance(failure, Error) or (number > 0 and number not in _DRIVERS_OWN):
         return _ADVICE.get(number)
-    return next((advice for words, advice in _LOGIN_ADVICE.items() if re.search(words, str(failure).lower())), None)
+    # The host's name may have any of the words.
+    text = re.sub(r"(server on|server host|server at) '[^']*'", "", str(failure).lower())
+    return next((advice for words, advice in _LOGIN_ADVICE.items() if re.search(words, text)), None)
 
 
 def is_outage(failure: BaseException) -> bool:

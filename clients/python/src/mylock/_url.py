@@ -71,9 +71,18 @@ def parse(url: str) -> Url:
     socket, limit = fields.get("socket"), fields.get("max-connections", "4")
     advice = "add the options user and password, or password-file" if parts.is_jdbc else FORM
     require("user" in fields, f"names no user; {advice}")
+    names = f"{fields['user']}/{fields.get('database')}".lower()
+    require(
+        "password=" not in names,
+        "has an option inside its user or database; begin the options with ?, and join them with &",
+    )
     addresses = tuple(map(_address, (parts.hosts or "localhost").split(",")))
     require(parts.hosts or socket or parts.is_jdbc, f"names no host or socket; {FORM}")
     require(not socket or len(addresses) == 1, "has both a socket and several hosts; keep one or the other")
+    require(
+        not socket or parts.dialect not in ("rails", "mysqldb") or addresses[0][0] == "localhost",
+        "has both a socket and a host, which its own driver would prefer; keep one or the other",
+    )
     require(not fields.keys() >= {"password", "password-file"}, "has both a password and a password-file; keep one")
     require(("ssl-cert" in fields) == ("ssl-key" in fields), "has only one of ssl-cert and ssl-key; give both")
     require(re.fullmatch("[1-9][0-9]{0,2}|1000", limit), "option max-connections must be a number from 1 to 1000")

@@ -179,6 +179,15 @@ fn validate(config: &MySqlConfig, parts: &Parts<'_>) -> Result<()> {
         !config.user.contains('\0') && !config.database.contains('\0'),
         || "the URL's user or database has a NUL in it; remove it".into(),
     )?;
+    let names = format!("{}/{}", config.user, config.database).to_ascii_lowercase();
+    require(!names.contains("password="), || {
+        "the URL has an option inside its user or database; begin the options with ?, and join them with &".into()
+    })?;
+    let prefers_host = matches!(parts.dialect, "rails" | "mysqldb")
+        && !matches!(parts.hosts.split(':').next(), Some("" | "localhost"));
+    require(config.socket.is_none() || !prefers_host, || {
+        "the URL has both a socket and a host, which its own driver would prefer; keep one or the other".into()
+    })?;
     require(
         config.socket.is_some() || !parts.hosts.split(',').any(str::is_empty),
         || format!("the URL names no host or socket; {FORMS}"),

@@ -21,6 +21,11 @@ final class JdbcUrls {
             Pattern.compile("(?i)jdbc:(mysql|mariadb):(?!([a-z-]+:)?//)|jdbc:mariadb:[^?]*@");
     private static final Pattern HOST_LIST =
             Pattern.compile("(?is)(jdbc:(?:mysql|mariadb):)(?:sequential:)?//((?:\\([^)]*+\\)|[^/?(@]++)++)([/?].*)?");
+    private static final Pattern OPTION = Pattern.compile("[?&]([^=&?]+)(?:=([^&]*))?");
+    private static final String SAFEGUARDS_OF_CONNECTOR_J =
+            "sslMode|useSSL|requireSSL|verifyServerCertificate|allowPublicKeyRetrieval";
+    private static final String SAFEGUARDS_OF_MARIADB =
+            "(?i)sslMode|useSsl|serverSslCert|localSocket|allowPublicKeyRetrieval";
     private static final String COMMA_OUTSIDE_BRACKETS = ",(?![^(\\[]*[)\\]])";
 
     private JdbcUrls() {}
@@ -45,6 +50,7 @@ final class JdbcUrls {
                             + " and jdbc:mariadb: needs org.mariadb.jdbc:mariadb-java-client",
                     e);
         }
+        refuseWhatTheDriverWouldSkip(url, driver);
         Matcher parts = HOST_LIST.matcher(url);
         String[] hosts = parts.matches() ? parts.group(2).split(COMMA_OUTSIDE_BRACKETS, -1) : new String[1];
         List<Connector> connectors = new ArrayList<>();
@@ -53,5 +59,19 @@ final class JdbcUrls {
             connectors.add(() -> driver.connect(own, (Properties) properties.clone()));
         }
         return connectors;
+    }
+
+    /** mylock's other clients obey these options in a JDBC URL too, and a driver skips what it does not know. */
+    private static void refuseWhatTheDriverWouldSkip(String url, Driver driver) {
+        String vendor = driver.getClass().getName();
+        for (Matcher option = OPTION.matcher(url); option.find(); ) {
+            String name = option.group(1);
+            boolean isKnown = (!vendor.startsWith("org.mariadb.") && name.matches(SAFEGUARDS_OF_CONNECTOR_J))
+                    || (!vendor.startsWith("com.mysql.") && name.matches(SAFEGUARDS_OF_MARIADB));
+            Arguments.require(
+                    isKnown || !UrlOptions.isSafeguard(name, option.group(2)),
+                    "the JDBC driver would skip the option " + name + "; spell it as the driver does, or use a"
+                            + " mysql:// URL");
+        }
     }
 }

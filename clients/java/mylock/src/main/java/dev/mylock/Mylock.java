@@ -258,9 +258,9 @@ public final class Mylock implements AutoCloseable {
             Properties given = (Properties) properties.clone();
             given.putIfAbsent("connectTimeout", DRIVER_TIMEOUT);
             given.putIfAbsent("socketTimeout", DRIVER_TIMEOUT);
-            String text = Arguments.present(url, "the URL").trim();
+            String text = UrlText.unquoted(Arguments.present(url, "the URL"));
             if (text.regionMatches(true, 0, "jdbc:", 0, 5)) {
-                return new Hosts(JdbcUrls.connectors(url, given), false, database);
+                return new Hosts(JdbcUrls.connectors(text, given), false, database);
             }
             MysqlUrl parsed = new MysqlUrl(text, given);
             Hosts hosts = new Hosts(UrlConnector.forEachHost(parsed, given), false, database);

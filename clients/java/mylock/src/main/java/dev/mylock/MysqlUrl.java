@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.Properties;
 import java.util.regex.Matcher;
@@ -53,8 +54,7 @@ final class MysqlUrl {
 
     /** A user or a password in {@code login} replaces the URL's. */
     MysqlUrl(String url, Properties login) {
-        // Some readers of .env files keep the quotes.
-        String text = url.trim().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");
+        String text = UrlText.unquoted(url);
         namesMariaDb = text.regionMatches(true, 0, "mariadb", 0, 7);
         Matcher scheme = SCHEME.matcher(text);
         List<String> addresses = Arrays.asList(
@@ -65,6 +65,9 @@ final class MysqlUrl {
         database = text("database");
         require(!user.isEmpty(), "the URL names no user; " + FORMS);
         require(!(user + database).contains("\0"), "the URL's user or database has a NUL in it; remove it");
+        require(
+                !(user + database).toLowerCase(Locale.ROOT).contains("password="),
+                "the URL has an option inside its user or database; begin the options with ?, and join them with &");
 
         passwordFile = path("password-file");
         require(passwordFile == null || password.isEmpty(), "there is both a password and a password-file; keep one");
@@ -107,6 +110,11 @@ final class MysqlUrl {
             options.set("socket", decode(parts.group(3)));
             return "";
         }
+        require(
+                !dialect.matches("rails|mysqldb")
+                        || text("socket").isEmpty()
+                        || parts.group(3).matches("|localhost(:.*)?"),
+                "the URL has both a socket and a host, which its own driver would prefer; keep one or the other");
         return parts.group(3).replaceFirst("^tcp\\((.*)\\)$", "$1");
     }
 

@@ -86,7 +86,23 @@ final class UrlConnector implements Connector {
         return plain;
     }
 
+    /** A server that refuses the client's certificate may hang up while it writes. Once, that can be an outage. */
     private Connection open(SslMode mode) throws SQLException {
+        for (int attempt = 1; ; attempt++) {
+            try {
+                return logIn(mode);
+            } catch (SQLException e) {
+                if (url.sslCert == null || mode == SslMode.DISABLED || !Failures.wasCutOffWhileSending(e)) {
+                    throw e;
+                } else if (attempt == 2) {
+                    throw new MylockException(
+                            "the server hung up on the client's certificate; check ssl-cert and its CA", e);
+                }
+            }
+        }
+    }
+
+    private Connection logIn(SslMode mode) throws SQLException {
         try (LoginFiles files = new LoginFiles(url)) {
             Properties properties = (Properties) given.clone();
             properties.setProperty("user", url.user);
@@ -98,11 +114,7 @@ final class UrlConnector implements Connector {
             vendor.configure(properties, url, mode, files);
             return driver.connect(jdbcUrl, properties);
         } catch (SQLException e) {
-            // Such a server hangs up while the client is still sending, so its alert is never read.
-            if (url.sslCert != null && mode != SslMode.DISABLED && Failures.wasCutOffWhileSending(e)) {
-                throw new MylockException(
-                        "the server hung up on the client's certificate; check ssl-cert and its CA", e);
-            } else if (url.socket != null && e.getErrorCode() == Failures.ACCESS_DENIED) {
+            if (url.socket != null && e.getErrorCode() == Failures.ACCESS_DENIED) {
                 throw new MylockException(
                         e.getMessage()
                                 + "; check the login. On a socket without TLS, only MariaDB's driver, from 3.5.11, can make a"

@@ -76,9 +76,7 @@ final class UrlOptions {
             return;
         }
         String value = encoded == null ? "" : UrlText.decode(encoded);
-        String word = encoded == null ? "true" : value.toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9]", "");
-        String meaning =
-                meaning(dialect, name, word.replaceAll("^(yes|on|1)$", "true").replaceAll("^(no|off|0)$", "false"));
+        String meaning = meaning(dialect, name, word(encoded == null ? null : value));
         if (meaning == null) {
             require(meaning(dialect, name, "true") == null, "the URL option " + name + " must be true or false");
             boolean canShow = encoded != null && name.matches("[\\w.-]+") && !mayBePassword;
@@ -89,6 +87,17 @@ final class UrlOptions {
         require(seen.add(plain(name)), "the URL gives " + name + " twice; keep one");
         mayBePassword |= meaning.equals("set=password");
         apply(meaning, name, value);
+    }
+
+    /** Whether it asks for TLS, or names a file or a socket. A null value is that of a bare option. */
+    static boolean isSafeguard(String name, String value) {
+        return String.valueOf(meaning("mysql", name, word(value)))
+                .matches("(set=(ssl-|socket|password-file)|mode=(REQUIRED|VERIFY)).*");
+    }
+
+    private static String word(String value) {
+        String word = value == null ? "true" : value.toLowerCase(Locale.ROOT).replaceAll("[^a-z0-9]", "");
+        return word.replaceAll("^(yes|on|1)$", "true").replaceAll("^(no|off|0)$", "false");
     }
 
     private static String plain(String name) {

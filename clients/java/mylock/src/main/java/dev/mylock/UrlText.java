@@ -24,6 +24,11 @@ final class UrlText {
 
     private UrlText() {}
 
+    /** Some readers of .env files keep the quotes. */
+    static String unquoted(String url) {
+        return url.trim().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");
+    }
+
     /** Looks up no name. */
     static InetSocketAddress address(String text) {
         String bad = "the URL has a bad host or port; " + FORMS;

@@ -94,6 +94,23 @@ class ConnectingTest {
                 .withMessageNotContaining("hunter2");
     }
 
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "jdbc:mysql://127.0.0.1:1/locks?ssl-mode=VERIFY_IDENTITY",
+                "jdbc:mysql://127.0.0.1:1/locks?user=app&sslmode=VERIFY_IDENTITY",
+                "jdbc:mysql://127.0.0.1:1/locks?serverSslCert=ca.pem",
+                "jdbc:mariadb://127.0.0.1:1/locks?requireSSL=true",
+                " 'jdbc:mariadb://127.0.0.1:1/locks?password=hunter2&socket=/missing'\n",
+                "jdbc:mariadb://127.0.0.1:1/locks?password-file=secret"
+            })
+    void aSafeguardThatTheDriverWouldSkipIsRefused(String url) {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Mylock.connect(url))
+                .withMessageContaining("would skip the option")
+                .withMessageNotContaining("hunter2");
+    }
+
     @Test
     void g7_aCallThatTheServerTakesForBadInputIsGivenUp() throws Exception {
         String held = uniqueName(), bad = uniqueName();
