@@ -154,7 +154,8 @@ pub struct Init {
         long,
         value_name = "TOOL",
         requires = "print",
-        conflicts_with = "print_grants"
+        // A tool runs a migration whenever a database lacks it, which may be right after a failover.
+        conflicts_with_all = ["print_grants", "restored", "skip_pause"]
     )]
     pub format: Option<MigrationTool>,
     /// The revision that Alembic's migration follows [default: none]

@@ -155,10 +155,22 @@ fn with_separator(words: &[OsString], start: usize) -> String {
     spell(&[&words[..start], &["--".into()], &words[start..]].concat())
 }
 
+/// Cron mails what is printed. `-p` is how MySQL's programs take a password.
+fn speaks_of_secret(word: &str) -> bool {
+    let word = format!(" {}", word.to_lowercase());
+    [" -p", "pass", "pwd", "secret", "token", "key", "auth"]
+        .iter()
+        .any(|hint| word.contains(hint))
+}
+
 /// The line as a shell takes it. A word that cannot be shown is left for the reader to fill in.
 fn spell(words: &[OsString]) -> String {
-    let quoted = words.iter().skip(1).map(|word| {
-        word.to_str()
+    let quoted = words.windows(2).map(|pair| {
+        let before = pair[0].to_string_lossy();
+        let is_secrets_value =
+            before.starts_with('-') && !before.contains('=') && speaks_of_secret(&before);
+        (pair[1].to_str())
+            .filter(|word| !is_secrets_value && !speaks_of_secret(word))
             .filter(|word| !may_hold_password(word) && printable(word) == *word)
             .and_then(|word| shlex::try_quote(word).ok())
             .unwrap_or("...".into())

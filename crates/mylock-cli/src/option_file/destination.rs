@@ -7,6 +7,7 @@ use std::num::NonZeroU16;
 use super::files::Group;
 use super::machine;
 use super::options::{Options, encode};
+use crate::stderr;
 
 const DEFAULT_PORT: u16 = 3306;
 const SERVER_KEYS: [&str; 4] = ["host", "port", "socket", "protocol"];
@@ -63,7 +64,7 @@ fn unmoved_server(options: &Options<'_>, client: &Options<'_>) -> Result<Server,
     }
     if let Some(port) = earlier.local_port() {
         let listeners = machine::listeners(port);
-        // With no server there, nobody has locks there.
+        // Then the file never worked before, unless that server is only down.
         let is_vacant = listeners.as_ref().is_some_and(Vec::is_empty);
         let moves = match &server {
             Server::Socket(socket) if port == DEFAULT_PORT && machine::is_packaged(socket) => {
@@ -78,6 +79,12 @@ fn unmoved_server(options: &Options<'_>, client: &Options<'_>) -> Result<Server,
                 (is_vacant && adds_port).then_some(true)
             }
         };
+        if is_vacant && moves == Some(true) {
+            stderr::say(format!(
+                "[client] alone leads to local port {port}, where nothing listens, so another group's socket or \
+                 port is used; if that is right, move `database` from [client] to [mysql]"
+            ));
+        }
         if let Some(moves) = moves {
             return Ok(if moves { server } else { earlier });
         }

@@ -97,6 +97,10 @@ fn tls_options_of_both_vendors_choose_the_mode() {
         ),
         ("ssl-mode=disabled\n[mylock]\nssl", "ssl-mode=REQUIRED"),
         (
+            "ssl-mode=verify_identity\n[mylock]\nssl",
+            "ssl-mode=VERIFY_IDENTITY",
+        ),
+        (
             "loose-ssl-mode=disabled\nloose-skip-ssl",
             "ssl-mode=DISABLED",
         ),

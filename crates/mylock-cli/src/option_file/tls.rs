@@ -78,7 +78,7 @@ pub fn url_options<'a>(
 
 fn strictest_mode(options: &Options<'_>) -> Result<Mode, String> {
     let own = options.group(Group::Mylock);
-    let own_mode_wins = own.last(&["ssl-mode", "ssl"]).is_some();
+    let own_mode_wins = own.last(&["ssl-mode"]).is_some() || own.switch("ssl")? == Some(false);
     let options = options.only(|setting| {
         let is_mode = ["ssl-mode", "ssl", VERIFY].contains(&setting.name());
         setting.group == Group::Mylock || !(is_mode && own_mode_wins)
@@ -93,9 +93,13 @@ fn strictest_mode(options: &Options<'_>) -> Result<Mode, String> {
     });
     let mut strictest = mode(&as_mysql)?.max(mode(&as_mariadb)?);
     if let Some(client) = options.as_first_released()
-        && own.last(&["ssl-mode", "ssl", VERIFY, "ssl-ca"]).is_none()
+        && !own_mode_wins
+        && own.last(&[VERIFY, "ssl-ca"]).is_none()
     {
         strictest = strictest.max(mode(&client)?);
+    }
+    if !own_mode_wins && own.switch("ssl")? == Some(true) {
+        strictest = strictest.max(Mode::Required);
     }
     Ok(strictest)
 }

@@ -68,6 +68,14 @@ async fn other_lines_for_flock_are_refused_with_what_to_write(store: Store) {
         let refused = scene.sh(&format!("mylock {line}")).await;
         refused.exits(64).says(hint).prints("");
     }
+    for job in [
+        "env -phunter2 shop",
+        "env --password hunter2",
+        "/bin/sh -c 'MYSQL_PWD=hunter2 env'",
+    ] {
+        let refused = scene.sh(&format!("mylock run /var/lock/a {job}")).await;
+        refused.exits(64).says("/var/lock/a -- ").hides("hunter2");
+    }
 }
 
 async fn names_that_only_resemble_programs_are_locks(store: Store) {

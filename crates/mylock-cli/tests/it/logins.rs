@@ -83,6 +83,21 @@ async fn a_first_caching_sha2_login_works_without_tls(store: Store) {
             .exits(0)
             .prints("ran\n");
     }
+    run(&scene, "c:wrong", "")
+        .await
+        .exits(77)
+        .says("add ssl-mode=DISABLED");
+    for (database, code) in [("x".repeat(70), 64), ("information_schema".into(), 78)] {
+        scene
+            .sh(&format!(
+                "mylock run --database {database} -w 1h job -- true"
+            ))
+            .await
+            .exits(code);
+    }
+    run(&scene, "c:right", &format!("socket=/{}", "x".repeat(200)))
+        .await
+        .exits(64);
     let long = "x".repeat(214);
     create(&scene, "d", &format!("BY '{long}'")).await;
     run(&scene, &format!("d:{long}"), "")

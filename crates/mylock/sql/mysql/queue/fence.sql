@@ -27,8 +27,8 @@ BEGIN
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     -- Rolling back also frees the gap lock that a read of a missing row takes.
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
-      IF v_relaxed THEN CALL mylock_internal_isolate_snapshots(TRUE, v_relaxed); END IF;
       CALL mylock_internal_forbid_writes();
+      IF v_relaxed THEN CALL mylock_internal_isolate_snapshots(TRUE, v_relaxed); END IF;
       RESIGNAL;
     END;
     -- At this level every read locks, and MariaDB would fail one that meets a renewal of the lease.

@@ -1,6 +1,7 @@
 //! Sorts the server's errors into kinds. What is not known to be permanent counts as an outage.
 
 use std::fmt::Display;
+use std::io;
 
 use mysql_async::{DriverError, Error as Failure, IoError};
 
@@ -31,6 +32,13 @@ pub(super) fn classify_login(failure: &Failure, config: &MySqlConfig, host: usiz
     let known = match failure {
         Failure::Driver(cause) => refused_by_driver(cause, &place, config.allows_cleartext),
         Failure::Io(IoError::Tls(cause)) => refused_in_tls(&cause.to_string(), &place),
+        Failure::Io(IoError::Io(cause))
+            if cause.kind() == io::ErrorKind::InvalidInput && config.socket.is_some() =>
+        {
+            Some(Error::invalid(format!(
+                "{place} cannot be a socket: {cause}; check the URL"
+            )))
+        }
         // In TLS 1.3, a server's verdict on our certificate comes after the handshake.
         Failure::Io(IoError::Io(cause)) => refused_in_tls(&cause.to_string(), &place),
         Failure::Server(reply) if reply.code == 1045 && config.socket.is_some() => {
@@ -119,7 +127,7 @@ pub(crate) fn classify_reply(number: u16, said: &str, place: &str, database: &st
             format!("{place} cannot keep stored procedures: {said}; run mariadb-upgrade on it"),
         ),
         // No such table, or no such procedure.
-        1146 | 1305 => no_schema(database),
+        1109 | 1146 | 1305 => no_schema(database),
         1049 => Error::schema(format!(
             "{place} has no database {database:?}; check the URL, or run `mylock init` to create it"
         )),
@@ -132,7 +140,7 @@ pub(crate) fn classify_reply(number: u16, said: &str, place: &str, database: &st
         1129 | 1251 | 1275 | 1524 | 3955 | 4150 => denied(format!(
             "{place} refused the login: {said}; check the user, or ask the server's administrator"
         )),
-        1102 => Error::invalid(format!("{place}: {said}; check the URL")),
+        1059 | 1102 | 1300 => Error::invalid(format!("{place}: {said}; check the URL")),
         // A statement, variable, character set, engine or feature that the server lacks.
         1064 | 1115 | 1193 | 1235 | 1273 | 1286 | 1289 | 8108 => Error::unsupported(format!(
             "{place} cannot run mylock's SQL (error {number}: {said}); mylock needs MySQL 8.0 or MariaDB 10.11, or later, with InnoDB and stored procedures"

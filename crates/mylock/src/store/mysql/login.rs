@@ -1,10 +1,11 @@
 //! Opens a connection and logs in, as securely as the URL asks and the server allows.
 
+use std::io;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use mysql_async::{Conn, DriverError, Error as Failure, OptsBuilder};
+use mysql_async::{Conn, DriverError, Error as Failure, IoError, OptsBuilder};
 use url::Host;
 
 use super::errors::classify_login;
@@ -56,7 +57,20 @@ async fn attempt(config: &MySqlConfig, host: usize, password: Option<String>) ->
     }
     let lacking = &config.hosts_without_tls;
     if !lacking.contains(host) {
-        match connect(tls::options(config).await?, true).await {
+        let options = tls::options(config).await?;
+        let mut outcome = connect(options.clone(), true).await;
+        // A server that refuses our certificate may hang up while we write, and its reason is lost.
+        if config.ssl_cert.is_some() && is_broken_pipe(&outcome) {
+            outcome = connect(options, true).await;
+            if is_broken_pipe(&outcome) {
+                let message = format!(
+                    "{} hangs up on our certificate; check ssl-cert, and that the server trusts its CA",
+                    config.place(host)
+                );
+                return Err(Error::new(ErrorKind::AccessDenied, message));
+            }
+        }
+        match outcome {
             Err(Failure::Driver(DriverError::NoClientSslFlagFromServer))
                 if config.ssl_mode == SslMode::Preferred =>
             {
@@ -71,7 +85,14 @@ async fn attempt(config: &MySqlConfig, host: usize, password: Option<String>) ->
         Err(Failure::Io(_)) => lacking.remove(host),
         Err(_) => lacking.note_refusal(host),
     }
-    outcome.map_err(explain)
+    outcome.map_err(explain).map_err(|error| match error.is_transient() {
+        true => error,
+        false => Error::new(error.kind(), format!("{error}. This server has no TLS, so add ssl-mode=DISABLED: without it, a hundred refusals in a row can make the server block this machine")),
+    })
+}
+
+fn is_broken_pipe(outcome: &mysql_async::Result<Conn>) -> bool {
+    matches!(outcome, Err(Failure::Io(IoError::Io(cause))) if cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn addressed(options: OptsBuilder, config: &MySqlConfig, host: usize) -> OptsBuilder {

@@ -204,7 +204,7 @@ mod tests {
         let sources: String = procedures().map(|procedure| procedure.source).collect();
         assert_eq!(
             (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (3, "mylock 5dd4b16a"),
+            (3, "mylock 70193931"),
             "if this revision has been released, raise it in manifest.txt, and add to CHANGED_SINCE_A_RELEASE; then update this test"
         );
     }
