@@ -1,5 +1,8 @@
 package dev.mylock;
 
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.URLConnection;
 import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.Map;
@@ -11,8 +14,15 @@ final class Sql {
 
     /** Returns the text of a file under {@code dev/mylock/sql}. */
     static String file(String path) {
-        try (Scanner text = new Scanner(Sql.class.getResourceAsStream("sql/" + path), "UTF-8")) {
-            return text.useDelimiter("\\A").next().replace("\r\n", "\n");
+        try {
+            URLConnection file = Sql.class.getResource("sql/" + path).openConnection();
+            // A cached jar is shared with other class loaders, and closes when any of them does.
+            file.setUseCaches(false);
+            try (Scanner text = new Scanner(file.getInputStream(), "UTF-8")) {
+                return text.useDelimiter("\\A").next().replace("\r\n", "\n");
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException("cannot read mylock's own " + path + "; check its jar", e);
         }
     }
 
