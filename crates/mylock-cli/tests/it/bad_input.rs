@@ -116,7 +116,7 @@ async fn a_url_that_is_malformed_or_misplaced_is_64_and_its_password_is_not_show
             "mysql://",
         ),
         (
-            format!("mylock list --url '{url}?ssl_mode=REQUIRED'"),
+            format!("mylock list --url '{url}?ssl_mood=REQUIRED'"),
             "ssl-mode",
         ),
         (

@@ -97,7 +97,6 @@ async fn the_commands_in_the_sql_and_migration_docs_run(store: Store) {
             scene.ok(&format!("set -e\n{commands}")).await;
         }
     }
-    assert!(scene.read("grants.sql").await.contains("`app`@`10.%`"));
     scene
         .db
         .execute("CALL acquire_lock('a', 'h', @success)")

@@ -98,6 +98,7 @@ async fn the_dbas_examples_run(store: Store) {
     for words in ["uninstall --print", "flyway", "--role", "--max-ttl"] {
         scene.ok(&example(words)).await;
     }
+    assert!(scene.read("app.sql").await.contains("`app`@`10.%`"));
 }
 
 async fn options_that_do_not_fit_are_refused(store: Store) {
