@@ -163,17 +163,21 @@ fn speaks_of_secret(word: &str) -> bool {
         .any(|hint| word.contains(hint))
 }
 
-/// The line as a shell takes it. A word that cannot be shown is left for the reader to fill in.
+/// The line as a shell takes it. A word that cannot be shown is left for the reader to fill in,
+/// and until then the line does not run.
 fn spell(words: &[OsString]) -> String {
-    let quoted = words.windows(2).map(|pair| {
+    let program = words.iter().position(|word| word == "--").map(|at| at + 1);
+    let before_arguments = program.or_else(|| words.iter().position(|word| word == "-c"));
+    let quoted = words.windows(2).enumerate().map(|(at, pair)| {
+        let is_argument = before_arguments.is_some_and(|start| at >= start);
         let before = pair[0].to_string_lossy();
         let is_secrets_value =
             before.starts_with('-') && !before.contains('=') && speaks_of_secret(&before);
         (pair[1].to_str())
-            .filter(|word| !is_secrets_value && !speaks_of_secret(word))
+            .filter(|word| !(is_argument && (is_secrets_value || speaks_of_secret(word))))
             .filter(|word| !may_hold_password(word) && printable(word) == *word)
             .and_then(|word| shlex::try_quote(word).ok())
-            .unwrap_or("...".into())
+            .unwrap_or("(hidden)".into())
     });
     format!("mylock {}", quoted.collect::<Vec<_>>().join(" "))
 }

@@ -55,7 +55,10 @@ class _Asked:
     def ssl_mode(self) -> str:
         modes = self.words["mode"]
         if "DISABLED" in modes:
-            require(len(modes) == 1, "both turns TLS off and asks for it; keep one")
+            require(
+                len(modes) == 1,
+                "both turns TLS off and asks for it (allowPublicKeyRetrieval=false asks for it too); keep one",
+            )
             return "DISABLED"
         floors = {"PREFERRED", *self.words["floor"]}
         if self.words["strict"]:
@@ -73,7 +76,7 @@ def parse(url: str) -> Url:
     require("user" in fields, f"names no user; {advice}")
     names = f"{fields['user']}/{fields.get('database')}".lower()
     require(
-        "password=" not in names,
+        not re.search("passw(or)?d=", names),
         "has an option inside its user or database; begin the options with ?, and join them with &",
     )
     addresses = tuple(map(_address, (parts.hosts or "localhost").split(",")))

@@ -95,6 +95,10 @@ fn tls_options_of_both_vendors_choose_the_mode() {
             "ssl-verify-server-cert\n[mylock]\nssl-mode=required",
             "ssl-mode=REQUIRED",
         ),
+        (
+            "ssl-mode=verify_identity\n[mysql]\nssl-mode=disabled\n[mylock]\nssl-ca=a",
+            "ssl-mode=VERIFY_IDENTITY&ssl-ca=a",
+        ),
         ("ssl-mode=disabled\n[mylock]\nssl", "ssl-mode=REQUIRED"),
         (
             "ssl-mode=verify_identity\n[mylock]\nssl",

@@ -94,7 +94,8 @@ fn strictest_mode(options: &Options<'_>) -> Result<Mode, String> {
     let mut strictest = mode(&as_mysql)?.max(mode(&as_mariadb)?);
     if let Some(client) = options.as_first_released()
         && !own_mode_wins
-        && own.last(&[VERIFY, "ssl-ca"]).is_none()
+        && own.last(&[VERIFY]).is_none()
+        && (own.last(&["ssl-ca"]).is_none() || own.text("ssl-ca")?.is_some())
     {
         strictest = strictest.max(mode(&client)?);
     }

@@ -102,15 +102,21 @@ async fn tls_is_verified_as_far_as_the_url_asks(store: Store) {
         .exits(64)
         .says("no TLS on a socket");
 
+    // Without `-w`, so that no retry hides a hang-up that was taken for an outage.
+    let url = format!(
+        "{}?ssl-cert=other-ca.pem&ssl-key=other-ca.key",
+        site.user.url
+    );
+    for _ in 0..10 {
+        let refused = site.files.sh(&format!("mylock list --url '{url}'")).await;
+        refused.exits(77).says("certificate");
+    }
+
     site.require("SUBJECT '/CN=client'").await;
     site.run(host, "ssl-ca=ca.pem").await.exits(77);
     site.run(host, "ssl-ca=ca.pem&ssl-cert=client.pem&ssl-key=client.key")
         .await
         .exits(0);
-    site.run(host, "ssl-cert=other-ca.pem&ssl-key=other-ca.key")
-        .await
-        .exits(77)
-        .says("certificate");
 }
 
 async fn a_server_without_tls_is_refused_if_the_url_asks_for_it(store: Store) {

@@ -61,6 +61,7 @@ async fn other_lines_for_flock_are_refused_with_what_to_write(store: Store) {
     }
     for (line, hint) in [
         ("run -n 9", "file descriptor"),
+        ("run /var/lock/keys passwd", "run /var/lock/keys -- passwd"),
         ("run -o job -- echo ran", "leave it out"),
         ("run /var/lock/a grep -c x file", "-- grep -c x file"),
         ("run job su app -c 'echo ran'", "-- su app -c"),

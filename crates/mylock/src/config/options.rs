@@ -111,7 +111,7 @@ impl Asked {
         if self.modes.contains(&SslMode::Disabled) {
             let is_agreed = self.modes.iter().all(|mode| *mode == SslMode::Disabled);
             require(is_agreed, || {
-                "the URL both turns TLS off and asks for it; keep one".into()
+                "the URL both turns TLS off and asks for it (allowPublicKeyRetrieval=false asks for it too); keep one".into()
             })?;
             return Ok(SslMode::Disabled);
         }
@@ -180,9 +180,12 @@ fn validate(config: &MySqlConfig, parts: &Parts<'_>) -> Result<()> {
         || "the URL's user or database has a NUL in it; remove it".into(),
     )?;
     let names = format!("{}/{}", config.user, config.database).to_ascii_lowercase();
-    require(!names.contains("password="), || {
-        "the URL has an option inside its user or database; begin the options with ?, and join them with &".into()
-    })?;
+    require(
+        !names.contains("password=") && !names.contains("passwd="),
+        || {
+            "the URL has an option inside its user or database; begin the options with ?, and join them with &".into()
+        },
+    )?;
     let prefers_host = matches!(parts.dialect, "rails" | "mysqldb")
         && !matches!(parts.hosts.split(':').next(), Some("" | "localhost"));
     require(config.socket.is_none() || !prefers_host, || {

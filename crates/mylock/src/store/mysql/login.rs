@@ -60,9 +60,19 @@ async fn attempt(config: &MySqlConfig, host: usize, password: Option<String>) ->
         let options = tls::options(config).await?;
         let mut outcome = connect(options.clone(), true).await;
         // A server that refuses our certificate may hang up while we write, and its reason is lost.
-        if config.ssl_cert.is_some() && is_broken_pipe(&outcome) {
+        // It is told from an outage by answering a login without one.
+        if config.ssl_cert.is_some() && is_hang_up(&outcome) {
+            let anonymous = MySqlConfig {
+                ssl_cert: None,
+                ..config.clone()
+            };
+            let probe = connect(tls::options(&anonymous).await?, true).await;
+            let answers = matches!(probe, Ok(_) | Err(Failure::Server(_)));
+            if let Ok(connection) = probe {
+                _ = connection.disconnect().await;
+            }
             outcome = connect(options, true).await;
-            if is_broken_pipe(&outcome) {
+            if answers && is_hang_up(&outcome) {
                 let message = format!(
                     "{} hangs up on our certificate; check ssl-cert, and that the server trusts its CA",
                     config.place(host)
@@ -91,8 +101,9 @@ async fn attempt(config: &MySqlConfig, host: usize, password: Option<String>) ->
     })
 }
 
-fn is_broken_pipe(outcome: &mysql_async::Result<Conn>) -> bool {
-    matches!(outcome, Err(Failure::Io(IoError::Io(cause))) if cause.kind() == io::ErrorKind::BrokenPipe)
+fn is_hang_up(outcome: &mysql_async::Result<Conn>) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset};
+    matches!(outcome, Err(Failure::Io(IoError::Io(cause))) if matches!(cause.kind(), BrokenPipe | ConnectionReset))
 }
 
 fn addressed(options: OptsBuilder, config: &MySqlConfig, host: usize) -> OptsBuilder {

@@ -128,7 +128,7 @@ final class Failures {
 
     static boolean wasCutOffWhileSending(Throwable failure) {
         return failure != null
-                && (String.valueOf(failure.getMessage()).contains("Broken pipe")
+                && (String.valueOf(failure.getMessage()).matches(".*(Broken pipe|reset by peer).*")
                         || wasCutOffWhileSending(failure.getCause()));
     }
 

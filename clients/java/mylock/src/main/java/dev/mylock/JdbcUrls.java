@@ -22,10 +22,12 @@ final class JdbcUrls {
     private static final Pattern HOST_LIST =
             Pattern.compile("(?is)(jdbc:(?:mysql|mariadb):)(?:sequential:)?//((?:\\([^)]*+\\)|[^/?(@]++)++)([/?].*)?");
     private static final Pattern OPTION = Pattern.compile("[?&]([^=&?]+)(?:=([^&]*))?");
+    private static final Pattern USER_OR_DATABASE = Pattern.compile("//[^/?]*/[^?]*|[?&]user=[^&]*");
     private static final String SAFEGUARDS_OF_CONNECTOR_J =
-            "sslMode|useSSL|requireSSL|verifyServerCertificate|allowPublicKeyRetrieval";
+            "(sslMode|useSSL|requireSSL|verifyServerCertificate|allowPublicKeyRetrieval)=.*";
+    private static final String MARIADB_USES_SSL = "useS(sl|SL)(=true|=1|=)?";
     private static final String SAFEGUARDS_OF_MARIADB =
-            "(?i)sslMode|useSsl|serverSslCert|localSocket|allowPublicKeyRetrieval";
+            MARIADB_USES_SSL + "|(?i:sslMode|serverSslCert|localSocket|allowPublicKeyRetrieval)=.*";
     private static final String COMMA_OUTSIDE_BRACKETS = ",(?![^(\\[]*[)\\]])";
 
     private JdbcUrls() {}
@@ -40,6 +42,9 @@ final class JdbcUrls {
         Arguments.require(
                 !MALFORMED.matcher(url).lookingAt(),
                 "the URL is malformed; write it as in jdbc:mariadb://host:3306/database?user=app&password=secret");
+        for (Matcher name = USER_OR_DATABASE.matcher(url); name.find(); ) {
+            UrlText.requireNoPassword(name.group().replaceFirst("^//[^/]*", ""));
+        }
         Driver driver;
         try {
             // Unlike getConnection, this keeps the URL and its password out of the message.
@@ -64,10 +69,15 @@ final class JdbcUrls {
     /** mylock's other clients obey these options in a JDBC URL too, and a driver skips what it does not know. */
     private static void refuseWhatTheDriverWouldSkip(String url, Driver driver) {
         String vendor = driver.getClass().getName();
+        String ofMariaDb = SAFEGUARDS_OF_MARIADB;
+        if (url.matches("(?s).*[?&](" + MARIADB_USES_SSL + "|sslMode=verify-full)(&.*)?")) {
+            // It skips these, but does what they ask.
+            ofMariaDb += "|(requireSSL|verifyServerCertificate)=.*";
+        }
         for (Matcher option = OPTION.matcher(url); option.find(); ) {
-            String name = option.group(1);
-            boolean isKnown = (!vendor.startsWith("org.mariadb.") && name.matches(SAFEGUARDS_OF_CONNECTOR_J))
-                    || (!vendor.startsWith("com.mysql.") && name.matches(SAFEGUARDS_OF_MARIADB));
+            String name = option.group(1), whole = option.group().substring(1);
+            boolean isKnown = (!vendor.startsWith("org.mariadb.") && whole.matches(SAFEGUARDS_OF_CONNECTOR_J))
+                    || (!vendor.startsWith("com.mysql.") && whole.matches(ofMariaDb));
             Arguments.require(
                     isKnown || !UrlOptions.isSafeguard(name, option.group(2)),
                     "the JDBC driver would skip the option " + name + "; spell it as the driver does, or use a"

@@ -10,7 +10,6 @@ import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.Objects;
 import java.util.Properties;
 import java.util.regex.Matcher;
@@ -65,9 +64,7 @@ final class MysqlUrl {
         database = text("database");
         require(!user.isEmpty(), "the URL names no user; " + FORMS);
         require(!(user + database).contains("\0"), "the URL's user or database has a NUL in it; remove it");
-        require(
-                !(user + database).toLowerCase(Locale.ROOT).contains("password="),
-                "the URL has an option inside its user or database; begin the options with ?, and join them with &");
+        UrlText.requireNoPassword(user + database);
 
         passwordFile = path("password-file");
         require(passwordFile == null || password.isEmpty(), "there is both a password and a password-file; keep one");

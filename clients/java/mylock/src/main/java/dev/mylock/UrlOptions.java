@@ -137,7 +137,9 @@ final class UrlOptions {
 
     SslMode sslMode() {
         if (modes.contains(SslMode.DISABLED)) {
-            require(modes.size() == 1, "one of the URL's options turns TLS off, and another asks for it; keep one");
+            require(
+                    modes.size() == 1,
+                    "one of the URL's options turns TLS off, and another asks for it (allowPublicKeyRetrieval=false asks for it too); keep one");
             return SslMode.DISABLED;
         }
         floors.add(!isStrict ? SslMode.PREFERRED : lowered.isEmpty() ? SslMode.VERIFY_IDENTITY : lowered.first());

@@ -24,6 +24,13 @@ final class UrlText {
 
     private UrlText() {}
 
+    /** A server would quote the name of a user or a database in its refusal. */
+    static void requireNoPassword(String name) {
+        Arguments.require(
+                !name.matches("(?is).*passw(or)?d=.*"),
+                "the URL has an option inside its user or database; begin the options with ?, and join them with &");
+    }
+
     /** Some readers of .env files keep the quotes. */
     static String unquoted(String url) {
         return url.trim().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");

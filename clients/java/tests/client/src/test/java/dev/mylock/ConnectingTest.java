@@ -101,6 +101,8 @@ class ConnectingTest {
                 "jdbc:mysql://127.0.0.1:1/locks?user=app&sslmode=VERIFY_IDENTITY",
                 "jdbc:mysql://127.0.0.1:1/locks?serverSslCert=ca.pem",
                 "jdbc:mariadb://127.0.0.1:1/locks?requireSSL=true",
+                "jdbc:mariadb://127.0.0.1:1/locks?usessl=true",
+                "jdbc:mariadb://127.0.0.1:1/locks?useSSL=yes",
                 " 'jdbc:mariadb://127.0.0.1:1/locks?password=hunter2&socket=/missing'\n",
                 "jdbc:mariadb://127.0.0.1:1/locks?password-file=secret"
             })
@@ -108,6 +110,15 @@ class ConnectingTest {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> Mylock.connect(url))
                 .withMessageContaining("would skip the option")
+                .withMessageNotContaining("hunter2");
+    }
+
+    @Test
+    void aJdbcUrlIsRefusedOnlyForWhatWouldGoWrong() {
+        assertThatThrownBy(() -> Mylock.connect("jdbc:mariadb://127.0.0.1:1/locks?useSSL=true&requireSSL=true"))
+                .isInstanceOf(LockUnavailableException.class);
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> Mylock.connect("jdbc:mysql://127.0.0.1:1/locks?user=app;password=hunter2"))
                 .withMessageNotContaining("hunter2");
     }
 
