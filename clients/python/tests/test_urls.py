@@ -270,9 +270,11 @@ def test_each_host_has_a_connector_in_order(servers, driver):
             assert run(connection, "SELECT @@port p") == [{"p": port}]
 
 
-def test_a_socket_replaces_the_host(servers, connector):
+def test_a_socket_replaces_the_host(servers, connector, driver):
+    # Beside any other host, a URL for mysqlclient may not name a socket.
+    host = "localhost" if driver == "mysqldb" else "127.0.0.1"
     for server in servers.tls, servers.plain:
-        with closing(connector(server, f"socket={server.socket}", host="127.0.0.1")()) as connection:
+        with closing(connector(server, f"socket={server.socket}", host=host)()) as connection:
             query = "SELECT host h FROM information_schema.processlist WHERE id = CONNECTION_ID()"
             assert run(connection, query) == [{"h": "localhost"}]
 
