@@ -168,6 +168,12 @@ impl ServerBuilder {
                 arguments.extend(SMALL_MYSQL);
             }
         }
+        // conda-forge's 8.0.28 looks for its plugins in the wrong folder.
+        let plugins = self.store.server_program().with_file_name("../lib/plugin");
+        let plugin_option = format!("--plugin-dir={}", plugins.display());
+        if self.store == Store::Mysql80 && plugins.is_dir() {
+            arguments.push(&plugin_option);
+        }
         arguments.extend(self.options.iter().map(String::as_str));
         arguments.into_iter().map(str::to_owned).collect()
     }
