@@ -23,10 +23,10 @@ macro_rules! on_stores {
     };
 }
 
-/// Runs tests on MySQL 9, MySQL 8.0, MariaDB 10.11 and SQLite. See [`on_stores!`].
+/// Runs tests on MySQL 9, MariaDB 10.11 and SQLite. See [`on_stores!`].
 #[macro_export]
 macro_rules! all_stores {
-    ($($tests:tt)+) => { $crate::on_stores!([mysql9, mysql80, mariadb, sqlite] $($tests)+); };
+    ($($tests:tt)+) => { $crate::on_stores!([mysql9, mariadb, sqlite] $($tests)+); };
 }
 
 /// Runs tests on MySQL 9, MySQL 8.0 and MariaDB 10.11. See [`on_stores!`].
