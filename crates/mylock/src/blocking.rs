@@ -16,7 +16,7 @@
 use std::convert::identity;
 use std::time::Duration;
 
-use crate::{Claim, Leader, Loss, Result};
+use crate::{Claim, Ending, Job, Leader, Loss, Result, Run, Status};
 
 fn block_on<T>(future: impl Future<Output = T>) -> T {
     // Inside a tokio task whose budget is spent, channels would wait for a yield that never comes.
@@ -50,7 +50,7 @@ macro_rules! own_twins {
     )*};
 }
 
-own_twins! { (), bool, u64, &'a str, String, Duration, Loss, Leader, Vec<Claim> }
+own_twins! { (), bool, u64, &'a str, String, Duration, Loss, Leader, Vec<Claim>, Vec<Run>, Job, Vec<Job>, Status }
 
 /// Declares twins, each with the signatures of the methods that it forwards.
 macro_rules! twins {
@@ -143,6 +143,10 @@ twins! {
         async fn queue(&self, name: &str) -> Result<Vec<Claim>>;
         async fn holds(&self, name: &str, token: u64) -> Result<bool>;
         async fn release_by_holder(&self, name: &str, holder: &str) -> Result<()>;
+        fn history(&self) -> History;
+        async fn job(&self, name: &str) -> Result<Option<Job>>;
+        async fn jobs(&self, prefix: &str, limit: usize) -> Result<Vec<Job>>;
+        async fn status(&self) -> Result<Status>;
         async fn sweep(&self) -> Result<u64>;
         async fn close(&self) -> Result<()>;
     }
@@ -163,6 +167,9 @@ twins! {
         fn trusted_for(&self) -> Duration;
         async fn lost(&self) -> Loss;
         async fn raise_min_hold(&self, hold: Duration) -> Result<()>;
+        async fn clear_min_hold(&self) -> Result<()>;
+        fn set_ending(&self, ending: Ending) -> ();
+        fn set_exit_code(&self, code: i32) -> ();
         async fn fence_sql(&self) -> Result<String>;
         async fn release(self) -> Result<()>;
     }
@@ -170,12 +177,14 @@ twins! {
     #[must_use]
     Mutex<By> {
         fn min_hold(self, hold: Duration) -> Self;
+        fn recorded(self) -> Self;
         ways_to_lock(lock, try_lock, try_lock_for) -> Guard;
     }
     #[derive(Clone)]
     #[must_use]
     RwLock<By> {
         fn min_hold(self, hold: Duration) -> Self;
+        fn recorded(self) -> Self;
         ways_to_lock(read, try_read, try_read_for) -> Guard;
         ways_to_lock(write, try_write, try_write_for) -> Guard;
     }
@@ -183,6 +192,7 @@ twins! {
     #[must_use]
     Semaphore<By> {
         fn min_hold(self, hold: Duration) -> Self;
+        fn recorded(self) -> Self;
         ways_to_lock(acquire, try_acquire, try_acquire_for) -> Guard;
     }
     #[derive(Clone)]
@@ -191,6 +201,7 @@ twins! {
         fn shared(self) -> Self;
         fn limit(self, limit: u32) -> Self;
         fn min_hold(self, hold: Duration) -> Self;
+        fn recorded(self) -> Self;
         ways_to_lock(lock, try_lock, try_lock_for) -> Guard;
     }
     #[derive(Clone)]
@@ -244,7 +255,17 @@ twins! {
     Break {
         fn token(self, token: u64) -> Self;
         fn now(self) -> Self;
+        fn reason(self, reason: impl Into<String>) -> Self;
         async fn run(&self) -> Result<Vec<Claim>>;
+    }
+    #[derive(Clone)]
+    #[must_use]
+    History {
+        fn name(self, name: impl Into<String>) -> Self;
+        fn token(self, token: u64) -> Self;
+        fn since(self, span: Duration) -> Self;
+        fn limit(self, limit: usize) -> Self;
+        async fn read(&self) -> Result<Vec<Run>>;
     }
 }
 

@@ -15,6 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     loss: Option<Loss>,
+    breakage: Option<Arc<Breakage>>,
     too_many_connections: bool,
     message: Arc<str>,
 }
@@ -59,11 +60,22 @@ pub enum Loss {
     Closed,
 }
 
+/// Who broke a lock, and why. It displays as words that can follow "broken".
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Breakage {
+    /// The [label](crate::ClientBuilder::holder) of the client that broke it.
+    pub by: String,
+    /// What was given to [`Break::reason`](crate::Break::reason).
+    pub reason: Option<String>,
+}
+
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Arc<str>>) -> Self {
         Self {
             kind,
             loss: None,
+            breakage: None,
             too_many_connections: false,
             message: message.into(),
         }
@@ -111,6 +123,21 @@ impl Error {
         }
     }
 
+    /// Adds who broke the lock.
+    pub(crate) fn with_breakage(self, breakage: Option<Arc<Breakage>>) -> Self {
+        match breakage.filter(|_| self.loss == Some(Loss::Broken)) {
+            Some(it) => Self {
+                message: format!(
+                    "the lock was lost: it was broken {it}; stop the work that it guards"
+                )
+                .into(),
+                breakage: Some(it),
+                ..self
+            },
+            None => self,
+        }
+    }
+
     pub(crate) fn closed() -> Self {
         Self::new(ErrorKind::Closed, "the client is closed; connect a new one")
     }
@@ -139,6 +166,11 @@ impl Error {
         self.loss
     }
 
+    /// Who broke the lock and why, if that is what happened and they have said.
+    pub fn breakage(&self) -> Option<&Breakage> {
+        self.breakage.as_deref()
+    }
+
     /// Whether the server is there, but it or the account has no connection to spare. The kind is
     /// then [`ErrorKind::Unavailable`]. Connect again after a pause of random length; a client that
     /// has once connected does so itself.
@@ -165,6 +197,13 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl fmt::Display for Breakage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "by {:?}", self.by)?;
+        (self.reason.as_ref()).map_or(Ok(()), |reason| write!(f, ", for the reason {reason:?}"))
+    }
+}
 
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -10,7 +10,7 @@ use crate::client::Client;
 use crate::driver::Grant;
 use crate::error::{Error, ErrorKind, Loss, Result};
 use crate::input::validate_span;
-use crate::proto::{Name, PATIENCE, Step, Token};
+use crate::proto::{Ending, Name, PATIENCE, Step, Token};
 
 /// A held lock. It is renewed in the background, and released when dropped.
 ///
@@ -69,7 +69,8 @@ impl Guard {
     ///
     /// # Errors
     ///
-    /// [`Lost`](crate::ErrorKind::Lost) if not. A lost guard never revives.
+    /// [`Lost`](crate::ErrorKind::Lost) if not. A lost guard never revives. After a break,
+    /// [`Error::breakage`] tells who broke it and why.
     pub fn check(&self) -> Result<()> {
         self.grants
             .iter()
@@ -133,17 +134,43 @@ impl Guard {
     /// If the future is dropped, the hold may or may not be raised.
     pub async fn raise_min_hold(&self, hold: Duration) -> Result<()> {
         validate_span("a minimum hold", hold)?;
-        self.check()?;
-        let patience = pin!(self.client.driver.inbox.sleep(PATIENCE));
-        let raising = pin!(self.step(Step::Kept, hold));
-        let first = select(raising, patience).await;
-        self.check()?;
-        match first {
-            Either::Left(_) => Ok(()),
-            Either::Right(_) => Err(Error::unavailable(
-                "the minimum hold is not raised yet; end the lock's fenced transaction first, and check the database",
-            )),
-        }
+        self.change_min_hold(hold).await
+    }
+
+    /// Takes the minimum hold back, so that the lock is free once it is released. After a job has
+    /// failed, another host can then try again within the period.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> mylock::Result<()> {
+    /// # let client = mylock::Client::connect("sqlite::memory:").await?;
+    /// let hourly = client.mutex("report").min_hold(std::time::Duration::from_secs(3600));
+    /// let guard = hourly.lock().await?;
+    /// guard.clear_min_hold().await?;
+    /// guard.release().await?;
+    /// assert!(hourly.try_lock().await?.is_some());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`raise_min_hold`](Self::raise_min_hold).
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the hold may or may not be taken back.
+    pub async fn clear_min_hold(&self) -> Result<()> {
+        self.change_min_hold(Duration::ZERO).await
+    }
+
+    /// Says how a [recorded](crate::Mutex::recorded) run has ended. The history gets that as the guard
+    /// is released or dropped. A lock that was lost or broken is recorded so, whatever is said here.
+    pub fn set_ending(&self, ending: Ending) {
+        self.grants.iter().for_each(|it| it.set_ending(ending));
+    }
+
+    /// Gives a [recorded](crate::Mutex::recorded) run an exit code. It does not change the ending.
+    pub fn set_exit_code(&self, code: i32) {
+        self.grants.iter().for_each(|it| it.set_exit_code(code));
     }
 
     /// Releases the lock, and waits until the database has recorded that. Dropping the guard
@@ -192,7 +219,7 @@ impl Guard {
     pub(crate) async fn run<T>(self, work: impl AsyncFnOnce(&Self) -> T) -> Result<T> {
         let value = match select(pin!(self.lost()), pin!(work(&self))).await {
             Either::Left((loss, _)) => {
-                return Err(Error::lost(loss).with_cause(self.last_failure()));
+                return Err(self.check().err().unwrap_or_else(|| Error::lost(loss)));
             }
             Either::Right((value, _)) => value,
         };
@@ -205,6 +232,20 @@ impl Guard {
         match self.release().await {
             Err(error) if error.kind() == ErrorKind::Lost => Err(error),
             _ => Ok(()),
+        }
+    }
+
+    async fn change_min_hold(&self, hold: Duration) -> Result<()> {
+        self.check()?;
+        let patience = pin!(self.client.driver.inbox.sleep(PATIENCE));
+        let changing = pin!(self.step(Step::Kept, hold));
+        let first = select(changing, patience).await;
+        self.check()?;
+        match first {
+            Either::Left(_) => Ok(()),
+            Either::Right(_) => Err(Error::unavailable(
+                "the minimum hold is not changed yet; end the lock's fenced transaction first, and check the database",
+            )),
         }
     }
 

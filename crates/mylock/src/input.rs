@@ -10,6 +10,7 @@ pub const MAX_NAMES: usize = 1000;
 const MAX_NAME_BYTES: usize = 512;
 const MAX_HOLDER_CHARS: usize = 255;
 const MAX_VALUE_BYTES: usize = 4096;
+const MAX_REASON_CHARS: usize = 1000;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Checks that `name` can name a lock: 1 to 512 bytes.
@@ -31,6 +32,11 @@ pub fn validate_name(name: &str) -> Result<()> {
 pub(crate) fn validate_holder(holder: &str) -> Result<()> {
     let chars = holder.chars().count();
     validate_length("a holder label", chars, MAX_HOLDER_CHARS, "characters")
+}
+
+pub(crate) fn validate_reason(reason: &str) -> Result<()> {
+    let chars = reason.chars().count();
+    validate_length("a reason", chars, MAX_REASON_CHARS, "characters")
 }
 
 fn validate_length(what: &str, length: usize, most: usize, unit: &str) -> Result<()> {
@@ -60,7 +66,7 @@ pub(crate) fn validate_lease_ttl(what: &str, ttl: Duration) -> Result<()> {
     })
 }
 
-/// For a detached lock's TTL, and for a minimum hold.
+/// For a detached lock's TTL, a minimum hold, and how long history is kept.
 pub(crate) fn validate_span(what: &str, span: Duration) -> Result<()> {
     require(
         (Duration::from_millis(1)..=DAY * 3650).contains(&span),

@@ -20,6 +20,7 @@
 //! | Readers and a writer, N holders, several names at once | [`RwLock`], [`Semaphore`], [`Multi`] |
 //! | A leader that others can find | [`Election`] |
 //! | One run per period | [`Mutex::min_hold`] |
+//! | A record of what ran, and how it ended | [`Mutex::recorded`], [`History`] |
 //! | Re-entry and deadlock detection | [`Owner`] |
 //! | Writes that a stale holder must not make | [`Guard::fence`], [`Mutex::begin`] |
 //! | A lock that outlives its process | [`Detached`] |
@@ -76,16 +77,18 @@ mod proto;
 mod store;
 
 pub use admin::breaking::Break;
+pub use admin::history::History;
 pub use client::{Client, ClientBuilder};
 pub use config::with_url_option;
-pub use error::{Error, ErrorKind, Loss, Result};
+pub use error::{Breakage, Error, ErrorKind, Loss, Result};
 pub use guard::Guard;
 pub use input::{MAX_NAMES, validate_name};
 pub use locks::{
     Advisory, AdvisoryGuard, Detached, DetachedLock, Election, Leader, LockedTransaction, Multi,
     Mutex, Observer, Owner, Pool, RwLock, Semaphore, Transaction,
 };
-pub use store::{Claim, ClaimKind, ClaimState};
+pub use proto::Ending;
+pub use store::{Claim, ClaimKind, ClaimState, Job, Outcome, Run, Status};
 
 /// Installs or upgrades the schema with no change of settings. [`admin::Install`] has the options.
 ///

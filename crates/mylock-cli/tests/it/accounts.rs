@@ -64,7 +64,7 @@ async fn a_monitor_looks_but_neither_takes_nor_breaks(store: Store) {
         "SET autocommit = 0; CALL mylock_begin('free', 'me', 0)",
         "CALL mylock_open('me', 10, NULL)",
         &format!("CALL mylock_release('job', {token})"),
-        &format!("CALL mylock_internal_command('break now', 'job', {token}, NULL, NULL)"),
+        &format!("CALL mylock_internal_break('job', {token}, TRUE, 'me', NULL)"),
         "DELETE FROM mylock_claim",
         "UPDATE mylock_lease SET expires_at = 0",
         "LOCK TABLES mylock_claim READ",

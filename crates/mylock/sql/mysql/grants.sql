@@ -10,6 +10,12 @@ GRANT SELECT, INSERT, UPDATE, DELETE ON {database}.mylock_break TO {account};
 GRANT SELECT, INSERT, UPDATE ON {database}.mylock_counter TO {account};
 GRANT SELECT ON {database}.mylock_locks TO {account};
 
+-- name: history
+-- Locks work without these.
+GRANT SELECT, INSERT, UPDATE, DELETE ON {database}.mylock_run TO {account};
+GRANT SELECT, INSERT, UPDATE, DELETE ON {database}.mylock_job TO {account};
+GRANT SELECT ON {database}.mylock_history TO {account};
+
 -- name: installer
 -- With CREATE, a grant may name a table that does not exist yet. Uninstalling locks the tables, and sweeps.
 GRANT CREATE, CREATE ROUTINE, ALTER ROUTINE, EXECUTE, LOCK TABLES ON {database}.* TO {account};
@@ -19,6 +25,9 @@ GRANT CREATE, ALTER, DROP, SELECT, INSERT, UPDATE, DELETE ON {database}.mylock_c
 GRANT CREATE, ALTER, DROP, SELECT, INSERT, UPDATE, DELETE ON {database}.mylock_break TO {account};
 GRANT CREATE, ALTER, DROP, SELECT, INSERT, UPDATE ON {database}.mylock_counter TO {account};
 GRANT CREATE, CREATE VIEW, SHOW VIEW, DROP, SELECT ON {database}.mylock_locks TO {account};
+GRANT CREATE, ALTER, DROP, SELECT, INSERT, UPDATE, DELETE ON {database}.mylock_run TO {account};
+GRANT CREATE, ALTER, DROP, SELECT, INSERT, UPDATE, DELETE ON {database}.mylock_job TO {account};
+GRANT CREATE, CREATE VIEW, SHOW VIEW, DROP, SELECT ON {database}.mylock_history TO {account};
 
 -- name: monitor
 -- The procedures run with their caller's privileges, so none of them can write for this account.
@@ -29,6 +38,9 @@ GRANT SELECT ON {database}.mylock_claim TO {account};
 GRANT SELECT ON {database}.mylock_break TO {account};
 GRANT SELECT ON {database}.mylock_counter TO {account};
 GRANT SELECT ON {database}.mylock_locks TO {account};
+GRANT SELECT ON {database}.mylock_run TO {account};
+GRANT SELECT ON {database}.mylock_job TO {account};
+GRANT SELECT ON {database}.mylock_history TO {account};
 
 -- name: replication
 -- MySQL keeps from other accounts whether it is a replica. MariaDB does not, and repeats a grant from above.

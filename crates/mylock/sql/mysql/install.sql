@@ -3,9 +3,10 @@
 -- name: columns
 SELECT TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%';
 
--- name: view
+-- name: views
 -- The text is empty for an account that may not read it.
-SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'mylock_locks';
+SELECT TABLE_NAME, VIEW_DEFINITION FROM information_schema.VIEWS
+WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME IN ('mylock_locks', 'mylock_history');
 
 -- name: versions
 SELECT schema_version, {revision} FROM mylock_settings WHERE id = 1;

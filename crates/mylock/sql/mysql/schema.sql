@@ -25,7 +25,7 @@ FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_T
   AND (LOWER(ROUTINE_NAME) LIKE 'mylock%' OR LOWER(ROUTINE_NAME) IN ('acquire_lock', 'release_lock'));
 
 -- name: parts
--- Each table with its engine, column with its type, and key with its columns; and the view with its text.
+-- Each table with its engine, column with its type, and key with its columns; and each view with its text.
 SELECT TABLE_NAME, ENGINE FROM information_schema.TABLES
 WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%' AND TABLE_TYPE <> 'VIEW';
 SELECT CONCAT(TABLE_NAME, '.', COLUMN_NAME), CONCAT(IF(DATA_TYPE LIKE '%int', DATA_TYPE, COLUMN_TYPE),
@@ -35,7 +35,7 @@ SELECT CONCAT(TABLE_NAME, '.', INDEX_NAME), GROUP_CONCAT(COLUMN_NAME ORDER BY SE
 FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME LIKE 'mylock%'
 GROUP BY TABLE_NAME, INDEX_NAME;
 SELECT TABLE_NAME, VIEW_DEFINITION FROM information_schema.VIEWS
-WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'mylock_locks';
+WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME IN ('mylock_locks', 'mylock_history');
 
 -- name: triggers
 SELECT CONCAT(EVENT_OBJECT_TABLE, ' (it has the trigger ', TRIGGER_NAME, ')') FROM information_schema.TRIGGERS
@@ -50,6 +50,7 @@ SELECT FALSE /*M! OR TRUE */;
 -- The histories of migration tools are too small to hold up a dump.
 SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND LOWER(TABLE_NAME) NOT IN
   ('mylock_settings', 'mylock_lease', 'mylock_claim', 'mylock_break', 'mylock_counter', 'mylock_locks',
+  'mylock_run', 'mylock_job', 'mylock_history',
   'flyway_schema_history', 'databasechangelog', 'databasechangeloglock', 'alembic_version')
 ORDER BY 1 LIMIT 1;
 
@@ -70,6 +71,9 @@ UPDATE mylock_settings SET revision = GREATEST(revision, {revision}),
     AND @mylock_token >= (SELECT UNIX_TIMESTAMP(CREATE_TIME) * 1000000 FROM information_schema.TABLES
       WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'mylock_claim'), UNIX_TIMESTAMP(), checked_at)
 WHERE id = 1;
+
+-- name: keep_history
+UPDATE mylock_settings SET keep_history = {micros} WHERE id = 1;
 
 -- name: connection_id
 SELECT CONNECTION_ID();
@@ -93,4 +97,5 @@ LOCK TABLES mylock_settings WRITE, mylock_lease WRITE, mylock_claim WRITE, myloc
 -- name: drop_tables
 DROP TABLE IF EXISTS mylock_settings, mylock_lease, mylock_claim, mylock_break, mylock_counter;
 UNLOCK TABLES;
-DROP VIEW IF EXISTS mylock_locks;
+DROP VIEW IF EXISTS mylock_locks, mylock_history;
+DROP TABLE IF EXISTS mylock_run, mylock_job;

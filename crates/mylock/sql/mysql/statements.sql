@@ -63,6 +63,14 @@ INSERT INTO mylock_break SELECT * FROM mylock_break WHERE FALSE;
 INSERT INTO mylock_counter SELECT * FROM mylock_counter WHERE FALSE;
 SELECT 1 FROM mylock_locks LIMIT 0;
 
+-- name: history_privileges
+UPDATE mylock_run SET ticket = ticket WHERE FALSE;
+UPDATE mylock_job SET repeats = repeats WHERE FALSE;
+DELETE FROM mylock_run WHERE FALSE;
+DELETE FROM mylock_job WHERE FALSE;
+INSERT INTO mylock_run SELECT * FROM mylock_run WHERE FALSE;
+INSERT INTO mylock_job SELECT * FROM mylock_job WHERE FALSE;
+
 -- name: catch_up
 -- Starts an empty transaction anew, once its Galera node has what the others have committed.
 SET SESSION wsrep_sync_wait = @@session.wsrep_sync_wait | 1;

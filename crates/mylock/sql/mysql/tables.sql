@@ -30,7 +30,9 @@ CREATE TABLE IF NOT EXISTS mylock_settings (
   -- When a call first found that it had restarted.
   returned_at BIGINT NOT NULL DEFAULT 0,
   -- The Galera node that clients with several hosts use.
-  galera_node VARBINARY(512) NOT NULL DEFAULT ''
+  galera_node VARBINARY(512) NOT NULL DEFAULT '',
+  -- For how long a run is kept in the history: at first, 30 days.
+  keep_history BIGINT NOT NULL DEFAULT 2592000000000
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
 
 -- One live client, or one lock that stands alone.
@@ -79,6 +81,9 @@ CREATE TABLE IF NOT EXISTS mylock_break (
   deadline BIGINT NOT NULL,
   -- The first call whose every reply names this break.
   told_in BIGINT,
+  -- The label of whoever broke it, and why.
+  broken_by VARCHAR(255) DEFAULT NULL,
+  reason VARCHAR(1000) DEFAULT NULL,
   PRIMARY KEY (lease_id, claim_id)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4;
 

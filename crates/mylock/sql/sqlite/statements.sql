@@ -1,13 +1,26 @@
 -- The embedded store's statements. Each starts at a line with its name.
 
 -- name: is_installed
-SELECT COUNT(*) FROM sqlite_schema WHERE name = 'mylock_settings';
+SELECT COUNT(*) = 3 AND (SELECT COUNT(*) FROM pragma_table_info('mylock_settings') WHERE name = 'keep_history')
+FROM sqlite_schema WHERE name IN ('mylock_run', 'mylock_job', 'mylock_history');
+
+-- name: has_new_columns
+SELECT COUNT(*) FROM pragma_table_info('mylock_settings') WHERE name = 'keep_history';
+
+-- name: add_columns
+-- What the first release's tables lack. Its programs work beside them.
+ALTER TABLE mylock_settings ADD COLUMN keep_history INTEGER NOT NULL DEFAULT 2592000000000;
+ALTER TABLE mylock_break ADD COLUMN broken_by TEXT;
+ALTER TABLE mylock_break ADD COLUMN reason TEXT;
 
 -- name: settings
 SELECT schema_version, serves_older, max_ttl FROM mylock_settings;
 
--- name: set_max_ttl
-UPDATE mylock_settings SET max_ttl = ?1;
+-- name: keep_history
+SELECT keep_history FROM mylock_settings;
+
+-- name: configure
+UPDATE mylock_settings SET max_ttl = COALESCE(?1, max_ttl), keep_history = COALESCE(?2, keep_history);
 
 -- name: checkpoint
 -- Saves what only a deleted -wal has, and leaves nothing in one whose database has been replaced.
@@ -90,11 +103,15 @@ UPDATE mylock_claim SET lease_id = ?3, owner = NULL WHERE lease_id = ?1 AND clai
 DELETE FROM mylock_claim WHERE lease_id = ?1 AND claim_id BETWEEN ?2 AND ?3;
 
 -- name: keep
-UPDATE mylock_claim SET keep_until = MAX(keep_until, ?3) WHERE lease_id = ?1 AND claim_id = ?2;
+UPDATE mylock_claim SET keep_until = IIF(?3 = 0, 0, MAX(keep_until, ?3)) WHERE lease_id = ?1 AND claim_id = ?2;
 
 -- name: insert_break
-INSERT INTO mylock_break (lease_id, claim_id, deadline) VALUES (?1, ?2, ?3)
-ON CONFLICT DO UPDATE SET deadline = MIN(deadline, ?3);
+INSERT INTO mylock_break (lease_id, claim_id, deadline, broken_by, reason) VALUES (?1, ?2, ?3, ?4, ?5)
+ON CONFLICT DO UPDATE SET deadline = MIN(deadline, ?3), reason = COALESCE(reason, ?5),
+  broken_by = IIF(broken_by IS NULL OR reason IS NULL AND ?5 IS NOT NULL, ?4, broken_by);
+
+-- name: breakages
+SELECT claim_id, broken_by, reason FROM mylock_break WHERE lease_id = ?1 AND broken_by IS NOT NULL;
 
 -- name: forget_breaks
 -- Call ?2 proves that the client has had the replies to earlier ones.
@@ -119,7 +136,13 @@ ORDER BY c.name, c.ticket LIMIT ?3;
 -- name: count_claims
 SELECT COUNT(*) FROM mylock_claim;
 
+-- name: changes
+SELECT changes();
+
 -- name: drop_tables
+DROP VIEW mylock_history;
+DROP TABLE mylock_run;
+DROP TABLE mylock_job;
 DROP TABLE mylock_settings;
 DROP TABLE mylock_lease;
 DROP TABLE mylock_claim;

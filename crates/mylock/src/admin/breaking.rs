@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use crate::application::telemetry::event;
 use crate::client::Client;
-use crate::error::{Error, Result};
+use crate::error::{Breakage, Error, Result};
+use crate::input::validate_reason;
 use crate::proto::rule::{Front, Limit};
-use crate::store::{Amendment, Claim, ClaimKind, ClaimState};
+use crate::store::{Breaking, Claim, ClaimKind, ClaimState};
 
 const POLL_EVERY: Duration = Duration::from_millis(50);
 
@@ -13,7 +15,8 @@ const POLL_EVERY: Duration = Duration::from_millis(50);
 ///
 /// The holder is told at its next renewal, and its guard reports [`Loss::Broken`](crate::Loss). The
 /// claim goes when the holder lets go, or when its lease would have run out. A detached lock can
-/// no longer be renewed, and runs out. A minimum hold is cut short.
+/// no longer be renewed, and runs out. A minimum hold is cut short. The holder and the
+/// [history](Client::history) learn this client's label, and the [reason](Self::reason).
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> mylock::Result<()> {
@@ -30,6 +33,7 @@ pub struct Break {
     name: String,
     token: Option<u64>,
     now: bool,
+    reason: Option<String>,
 }
 
 impl Client {
@@ -40,10 +44,11 @@ impl Client {
             name: name.into(),
             token: None,
             now: false,
+            reason: None,
         }
     }
 
-    /// Deletes everything that has expired, and returns how many claims that was. This is only
+    /// Deletes everything that has expired, and old history, and returns how many claims that was. This is only
     /// tidiness: expired claims block nobody, and ordinary use clears them.
     ///
     /// # Errors
@@ -80,18 +85,26 @@ impl Break {
         self
     }
 
+    /// Says why, in 1 to 1,000 characters.
+    pub fn reason(mut self, reason: impl Into<String>) -> Self {
+        self.reason = Some(reason.into());
+        self
+    }
+
     /// Breaks the claims, and returns them once they are gone. None may have matched. An open
     /// fenced transaction is waited for, even with [`now`](Self::now).
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a lock with no expiry, without `now`.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad reason, and for a lock with no
+    /// expiry, without `now`.
     /// [`Unavailable`](crate::ErrorKind::Unavailable) if the database cannot be reached.
     ///
     /// # Cancel safety
     ///
     /// Dropping the future stops the waiting. A claim that has been broken stays so.
     pub async fn run(&self) -> Result<Vec<Claim>> {
+        self.reason.as_deref().map_or(Ok(()), validate_reason)?;
         let mut front = Front::EMPTY;
         let mut targets = self.client.queue(&self.name).await?;
         targets.retain(|claim| {
@@ -113,10 +126,10 @@ impl Break {
             let found = targets.binary_search_by_key(&claim.token, |target| target.token);
             found.is_ok()
         };
-        let (mut due, change) = (targets.clone(), Amendment::Break { now: self.now });
+        let mut due = targets.clone();
         loop {
             for claim in due {
-                self.client.amend(&self.name, claim.token, change).await?;
+                self.break_claim(claim).await?;
             }
             due = self.client.queue(&self.name).await?;
             due.retain(is_target);
@@ -127,5 +140,26 @@ impl Break {
             due.retain(|claim| claim.state == ClaimState::Expired || !claim.broken);
             self.client.driver.inbox.sleep(POLL_EVERY).await?;
         }
+    }
+
+    async fn break_claim(&self, Claim { name, token, .. }: Claim) -> Result<()> {
+        let how = Breaking {
+            now: self.now,
+            breakage: Breakage {
+                by: self.client.holder().to_owned(),
+                reason: self.reason.clone(),
+            },
+        };
+        let breaking = self
+            .client
+            .on_store(async move |store| store.break_claim(&name, token, &how).await);
+        if !breaking.await? {
+            event!(
+                WARN,
+                token,
+                "the break is not in the history; `mylock doctor` tells why"
+            );
+        }
+        Ok(())
     }
 }

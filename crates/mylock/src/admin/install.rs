@@ -4,7 +4,7 @@ use super::{Migration, Role};
 use crate::config::{Config, MySqlConfig};
 use crate::driver::run_alone;
 use crate::error::{Error, Result};
-use crate::input::{require, validate_lease_ttl};
+use crate::input::{require, validate_lease_ttl, validate_span};
 use crate::proto::PATIENCE;
 use crate::store::mysql::{Session, find_any, schema};
 use crate::store::sqlite;
@@ -41,6 +41,12 @@ impl Install {
         self
     }
 
+    /// For how long the [history](crate::Client::history) keeps a run, up to ten years; at first 30 days.
+    pub fn keep_history(mut self, keep: Duration) -> Self {
+        self.0.keep_history = Some(keep);
+        self
+    }
+
     /// Also adds the procedures `acquire_lock` and `release_lock`.
     pub fn compat(mut self, on: bool) -> Self {
         self.0.compat = on;
@@ -69,7 +75,7 @@ impl Install {
     }
 
     /// Installs, on the URL's host that takes writes. The account must be able to create tables,
-    /// views and procedures. The embedded store needs this only to set `max_ttl`.
+    /// views and procedures. The embedded store needs this only to change a setting.
     ///
     /// # Errors
     ///
@@ -99,8 +105,10 @@ impl Install {
                 ))
             }
             Config::Sqlite(path) => {
-                with_deadline(async move || sqlite::install(path.as_deref(), plan.max_ttl).await)
-                    .await
+                with_deadline(async move || {
+                    sqlite::install(path.as_deref(), plan.max_ttl, plan.keep_history).await
+                })
+                .await
             }
         }
     }
@@ -109,7 +117,7 @@ impl Install {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad `max_ttl`, or options that
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a bad setting, or options that
     /// contradict each other.
     pub fn script(&self) -> Result<String> {
         self.validate().map(|()| self.0.script())
@@ -136,6 +144,9 @@ impl Install {
     fn validate(&self) -> Result<()> {
         require(!(self.0.restored && self.0.skip_pause), || {
             "a restore needs the pause; do not skip it".into()
+        })?;
+        (self.0.keep_history).map_or(Ok(()), |keep| {
+            validate_span("the time to keep history", keep)
         })?;
         self.0
             .max_ttl

@@ -2,6 +2,7 @@
 
 pub(crate) mod breaking;
 mod doctor;
+pub(crate) mod history;
 mod install;
 mod listing;
 

@@ -219,10 +219,10 @@ impl<'a> State<'a> {
                 self.undecided.insert(id, decision);
                 self.engine.request(id, request, wait, now);
             }
-            Command::Release(id, had, outcome) => {
+            Command::Release(id, verdict, outcome) => {
                 self.undecided.remove(&id);
                 self.held.remove(&id);
-                self.engine.release(id, outcome.is_some(), had, now);
+                self.engine.release(id, outcome.is_some(), verdict, now);
                 self.releasing.extend(outcome.map(|outcome| (id, outcome)));
             }
             Command::Step(id, step, hold, done) => {
@@ -239,7 +239,7 @@ impl<'a> State<'a> {
                 self.closers.extend(closer);
                 self.give_up.get_or_insert(now + PATIENCE);
                 self.link.start_closing();
-                self.engine.close();
+                self.engine.close(now);
             }
         }
         // At once, so that a hand-off waits for no other command.
@@ -283,9 +283,13 @@ impl<'a> State<'a> {
                     };
                     _ = caller.send(decision.map(|tokens| tokens.map(grant)));
                 }
-                Event::Broken(id) => {
-                    event!(WARN, "{}", Error::lost(Loss::Broken));
-                    self.held.remove(&id).map(|fate| fate.lose(Loss::Broken));
+                Event::Broken(id, breakage) => {
+                    let error = Error::lost(Loss::Broken).with_breakage(breakage.clone());
+                    event!(WARN, "{error}");
+                    if let Some(fate) = self.held.remove(&id) {
+                        _ = fate.breakage.set(breakage);
+                        fate.lose(Loss::Broken);
+                    }
                 }
                 Event::Released(id, outcome) => {
                     self.releasing.remove(&id).map(|it| it.send(outcome));

@@ -1,6 +1,6 @@
 //! The caller's end of one request: dropping it, at any moment, takes the claims away (G7).
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -12,28 +12,40 @@ use crate::application::wake;
 use crate::clock;
 use crate::error::{Error, Loss, Result};
 use crate::proto::rule::Limit;
-use crate::proto::{Name, Request, RequestId, Time, Token, Wait};
+use crate::proto::{Ending, Name, Request, RequestId, Time, Token, Wait};
 
 #[derive(Debug)]
 struct Releaser {
     id: RequestId,
     /// Whether a caller has been given the lock. If not, nothing may keep it.
     had: bool,
+    /// How the run has ended, and its exit code, as far as the holder has said.
+    said: Mutex<(Option<Ending>, Option<i32>)>,
     /// `None` once there is nothing left to release.
     inbox: Option<Inbox>,
 }
 
 impl Releaser {
-    fn release(&mut self, outcome: Option<oneshot::Sender<Result<()>>>) {
+    fn said(&self) -> MutexGuard<'_, (Option<Ending>, Option<i32>)> {
+        self.said.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn release(&mut self, unless_said: Ending, outcome: Option<oneshot::Sender<Result<()>>>) {
         if let Some(inbox) = self.inbox.take() {
-            inbox.send(Command::Release(self.id, self.had, outcome));
+            let (ending, exit_code) = *self.said();
+            let verdict = (ending.unwrap_or(unless_said), exit_code);
+            inbox.send(Command::Release(
+                self.id,
+                self.had.then_some(verdict),
+                outcome,
+            ));
         }
     }
 }
 
 impl Drop for Releaser {
     fn drop(&mut self) {
-        self.release(None);
+        self.release(Ending::Failed, None);
     }
 }
 
@@ -59,6 +71,7 @@ impl Grant {
         let mut releaser = Releaser {
             id,
             had: false,
+            said: Mutex::default(),
             inbox: Some(inbox.clone()),
         };
         let (sender, receiver) = wake::channel();
@@ -109,7 +122,16 @@ impl Grant {
 
     /// What is left of trust.
     pub fn check(&self) -> Result<Duration> {
-        self.fate.check().map_err(Error::lost)
+        let breakage = || self.fate.breakage.get().cloned().flatten();
+        (self.fate.check()).map_err(|loss| Error::lost(loss).with_breakage(breakage()))
+    }
+
+    pub fn set_ending(&self, ending: Ending) {
+        self.releaser.said().0 = Some(ending);
+    }
+
+    pub fn set_exit_code(&self, code: i32) {
+        self.releaser.said().1 = Some(code);
     }
 
     pub fn failure_within(&self, span: Duration) -> Option<Error> {
@@ -124,7 +146,8 @@ impl Grant {
     pub fn release(mut self) -> impl Future<Output = Result<()>> {
         let (sender, receiver) = wake::channel();
         let held = self.check();
-        self.releaser.release(held.is_ok().then_some(sender));
+        self.releaser
+            .release(Ending::Ok, held.is_ok().then_some(sender));
         async move {
             held?;
             (receiver.await).unwrap_or_else(|_| Err(Error::lost(Loss::Closed)))

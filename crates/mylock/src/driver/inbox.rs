@@ -11,14 +11,14 @@ use super::Link;
 use super::trust::Granted;
 use crate::application::wake;
 use crate::error::{Error, Result};
-use crate::proto::{Request, RequestId, Step, Wait};
+use crate::proto::{Request, RequestId, Step, Verdict, Wait};
 
 type Task = Box<dyn for<'a> FnOnce(&'a Link) -> LocalBoxFuture<'a, ()> + Send>;
 
 pub(super) enum Command {
     Request(RequestId, Request, Wait, Sender<Result<Option<Granted>>>),
-    /// With whether its caller ever had the lock.
-    Release(RequestId, bool, Option<Sender<Result<()>>>),
+    /// With a verdict if its caller ever had the lock.
+    Release(RequestId, Option<Verdict>, Option<Sender<Result<()>>>),
     /// The duration is the minimum hold, for [`Step::Kept`].
     Step(RequestId, Step, Duration, Sender<()>),
     /// It must end soon once the link is closing.

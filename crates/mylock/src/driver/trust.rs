@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 
 use crate::application::{telemetry, wake};
 use crate::clock;
-use crate::error::{Error, Loss};
+use crate::error::{Breakage, Error, Loss};
 use crate::proto::{Time, Token};
 
 /// Sleeps do not count through suspend, so look at the real clock this often.
@@ -95,6 +95,8 @@ pub(super) struct Fate {
     /// The reason if trust merely runs out.
     lapse: Loss,
     loss: OnceLock<Loss>,
+    /// Set before the loss that it explains.
+    pub breakage: OnceLock<Option<Arc<Breakage>>>,
     changed: Notify,
 }
 
@@ -104,6 +106,7 @@ impl Fate {
             trust,
             lapse,
             loss: OnceLock::new(),
+            breakage: OnceLock::new(),
             changed: Notify::new(),
         })
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::spec::LockSpec;
 use crate::client::Client;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Loss, Result};
 use crate::guard::Guard;
 use crate::input::{validate_holder, validate_name, validate_span};
 use crate::proto::Keep;
@@ -165,7 +165,11 @@ impl DetachedLock {
             // A second try finds nothing if the first was applied, and only its reply was lost.
             Ok(release.await? || (tries.get() > 1 && claim.is_current()))
         });
-        released.await?.then_some(()).ok_or_else(|| self.not_held())
+        if released.await? {
+            Ok(())
+        } else {
+            Err(self.not_held().await)
+        }
     }
 
     /// As [`Guard::fence_sql`].
@@ -193,7 +197,7 @@ impl DetachedLock {
             }
             let tried = std::mem::replace(&mut seq, self.find_current().await?.seq);
             if tried == seq {
-                return Err(self.not_held());
+                return Err(self.not_held().await);
             }
         }
     }
@@ -202,18 +206,28 @@ impl DetachedLock {
     async fn find(&self) -> Result<Row> {
         validate_name(&self.name)?;
         let rows = self.client.rows(Selection::name(&self.name)).await?;
-        rows.into_iter()
-            .find(|row| row.claim.token == self.token && row.claim.kind == ClaimKind::Detached)
-            .ok_or_else(|| self.not_held())
+        let is_own =
+            |row: &Row| row.claim.token == self.token && row.claim.kind == ClaimKind::Detached;
+        match rows.into_iter().find(is_own) {
+            Some(row) => Ok(row),
+            None => Err(self.not_held().await),
+        }
     }
 
     async fn find_current(&self) -> Result<Row> {
-        let current = Some(self.find().await?).filter(|row| row.claim.is_current());
-        current.ok_or_else(|| self.not_held())
+        match self.find().await? {
+            row if row.claim.is_current() => Ok(row),
+            _ => Err(self.not_held().await),
+        }
     }
 
-    fn not_held(&self) -> Error {
+    /// Nothing tells this lock of a break, so it looks in the history.
+    async fn not_held(&self) -> Error {
         let Self { name, token, .. } = self;
+        let runs = self.client.history().name(name).token(*token).read().await;
+        if let Some(breakage) = runs.ok().and_then(|mut it| it.pop()?.breakage) {
+            return Error::lost(Loss::Broken).with_breakage(Some(breakage.into()));
+        }
         let message = format!(
             "token {token} does not hold {name:?} as a detached lock: it has ended, or never did; see `mylock show`"
         );

@@ -24,6 +24,18 @@ macro_rules! kind_of_lock {
                 self.spec.keep = (!hold.is_zero()).then_some(crate::proto::Keep::AtLeast(hold));
                 self
             }
+
+            /// Keeps a record of each run in the [history](crate::Client::history): who held the lock
+            /// and when, how long it waited, and how it ended.
+            ///
+            /// A guard that is [released](crate::Guard::release) is recorded as `ok`. One that is only
+            /// dropped, as by `?` or a panic, is `failed`. [`set_ending`](crate::Guard::set_ending) says otherwise.
+            /// `run` releases whatever its work returns, so work that has failed must say so.
+            /// A lock that ends with its transaction, from `begin`, cannot be recorded.
+            pub fn recorded(mut self) -> Self {
+                self.spec.records = true;
+                self
+            }
         }
     };
 }

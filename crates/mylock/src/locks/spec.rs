@@ -20,6 +20,7 @@ pub(super) struct LockSpec {
     pub limit: Limit,
     pub value: Option<Arc<str>>,
     pub keep: Option<Keep>,
+    pub records: bool,
     pub owner: Option<Arc<Holdings>>,
 }
 
@@ -44,6 +45,7 @@ impl LockSpec {
             limit,
             value: None,
             keep: None,
+            records: false,
             owner: None,
         }
     }
@@ -61,6 +63,7 @@ impl LockSpec {
             owner: self.owner.as_ref().map(|owner| owner.id.clone()),
             value: self.value.clone(),
             keep: self.keep,
+            records: self.records,
         };
         while let Some(grant) = self.client.driver.request(request.clone(), wait).await? {
             match grant.check_arrival() {

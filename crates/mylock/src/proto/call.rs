@@ -5,6 +5,10 @@ use std::time::Duration;
 
 use super::rule::Front;
 use super::{ClaimId, Keep, LeaseId, Name, Request, RequestId, Token};
+use crate::error::Breakage;
+
+/// A batch is bounded so that a backlog cannot keep a renewal waiting. One request's joins are never split.
+pub(super) const MOST_CHANGES: usize = 256;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Call {
@@ -48,6 +52,7 @@ pub(crate) struct Batch {
     pub keeps: Vec<(Target, Keep)>,
     pub leaves: Vec<Target>,
     pub joins: Vec<Join>,
+    pub records: Vec<Record>,
     /// Each with its last place, if no row is wanted while that is unchanged.
     pub watches: Vec<(Target, Option<u64>)>,
 }
@@ -81,6 +86,25 @@ impl Join {
     }
 }
 
+/// One item of a call's list of records.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub claim: ClaimId,
+    pub name: Name,
+    /// `None` takes the record back: the caller never had the lock.
+    pub progress: Option<Progress>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Progress {
+    pub token: Token,
+    pub waited: Duration,
+    pub held: Duration,
+    /// `None` for a start.
+    pub outcome: Option<&'static str>,
+    pub exit_code: Option<i32>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Synced {
     /// How long the lease can be trusted, from when the call was sent.
@@ -88,6 +112,8 @@ pub(crate) struct Synced {
     /// Whether each of the lease's claims has a row, as with a renewal during a pause.
     pub lists_all: bool,
     pub rows: Vec<News>,
+    /// Who broke the claims whose rows say so, where that is known.
+    pub breakages: Vec<(ClaimId, Breakage)>,
 }
 
 /// A claim's row of a reply.

@@ -1,10 +1,10 @@
 //! What is yet to be undone in the store: leases that have ended here, and claims that were kept
-//! for a caller who never got them (G7).
+//! for a caller who never got them (G7). Also the records that such a lease can no longer carry.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::call::{Batch, Call, Target};
+use super::call::{Batch, Call, MOST_CHANGES, Record, Target};
 use super::{LeaseId, RequestId, Time};
 
 #[derive(Debug, Default)]
@@ -15,7 +15,8 @@ pub(super) struct Closing {
     pub lapsed: Option<LeaseId>,
     /// For each request that may have been kept, the call that takes that back.
     kept: HashMap<RequestId, Batch>,
-    abandoned: Vec<Arc<Batch>>,
+    /// Calls that need no live lease.
+    loose: Vec<Arc<Batch>>,
     /// Whether the server has lost a lease, and so may be behind.
     pub must_show: bool,
 }
@@ -46,14 +47,24 @@ impl Closing {
             holders.remove(&id);
         }
         let undo = self.kept.remove(&id).filter(|_| !had);
-        self.abandoned.extend(undo.map(Arc::new));
+        self.loose.extend(undo.map(Arc::new));
+    }
+
+    pub fn record(&mut self, lease: LeaseId, records: &[Record]) {
+        self.loose.extend(records.chunks(MOST_CHANGES).map(|some| {
+            Arc::new(Batch {
+                lease,
+                records: some.to_vec(),
+                ..Batch::default()
+            })
+        }));
     }
 
     /// The next call, and when it is due.
     pub fn next(&self) -> Option<(Time, Call)> {
         if self.must_show {
             return Some((Time::ZERO, Call::Show));
-        } else if let Some(batch) = self.abandoned.first() {
+        } else if let Some(batch) = self.loose.first() {
             return Some((Time::ZERO, Call::Sync(batch.clone())));
         }
         let due = (self.leases.iter())
@@ -66,7 +77,7 @@ impl Closing {
     pub fn finish(&mut self, call: &Call) {
         match call {
             Call::Show => self.must_show = false,
-            Call::Sync(batch) => self.abandoned.retain(|it| !Arc::ptr_eq(it, batch)),
+            Call::Sync(batch) => self.loose.retain(|it| !Arc::ptr_eq(it, batch)),
             Call::Close(lease) => drop(self.leases.remove(lease)),
             Call::Open | Call::Ping => {}
         }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::call::{Call, Target};
+use super::call::{Call, Record, Target};
 use super::queues::Queues;
 use super::requests::Requests;
 use super::{Keep, LeaseId, Name, RequestId, Time, Token};
@@ -35,12 +35,13 @@ pub(super) struct Flight {
     pub newest: RequestId,
 }
 
-/// Leaves and keeps for the next call, and those that a fence has held up.
+/// Leaves, keeps and records for the next call, and the changes that a fence has held up.
 #[derive(Debug, Default)]
 pub(super) struct Unsent {
     pub now: VecDeque<(Target, Option<Keep>)>,
     pub pinned: Vec<(Target, Option<Keep>)>,
     pub retry_at: Time,
+    pub records: VecDeque<Record>,
 }
 
 /// How long a lease can be trusted, and when to renew it.

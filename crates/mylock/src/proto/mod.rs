@@ -14,6 +14,7 @@ mod queues;
 mod request;
 mod requests;
 pub(crate) mod rule;
+mod runs;
 #[cfg(test)]
 mod tests;
 
@@ -21,3 +22,5 @@ pub(crate) use engine::Engine;
 pub(crate) use pace::{PATIENCE, backoff};
 pub(crate) use request::{ClaimId, Keep, LeaseId, Name, Request, RequestId, Time, Token, Wait};
 pub(crate) use requests::{Event, Step};
+pub use runs::Ending;
+pub(crate) use runs::Verdict;

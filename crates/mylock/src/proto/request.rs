@@ -45,6 +45,8 @@ pub(crate) struct Request {
     pub value: Option<Arc<str>>,
     /// Applied after the grant, and before the caller is told.
     pub keep: Option<Keep>,
+    /// Whether the history is told of it.
+    pub records: bool,
 }
 
 /// How a claim outlasts its release.

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::mem;
+use std::sync::Arc;
 
 use super::call::{News, Target};
 use super::{Name, Request, RequestId, Time, Token, Wait};
-use crate::error::{Loss, Result};
+use crate::error::{Breakage, Error, Loss, Result};
 
 #[derive(Debug)]
 pub(crate) enum Event {
     /// The request's tokens, in the order of its names; or `None` for busy.
     Decided(RequestId, Result<Option<Vec<Token>>>),
     /// A granted request was broken.
-    Broken(RequestId),
+    Broken(RequestId, Option<Arc<Breakage>>),
     /// The outcome of a release that a caller awaits.
     Released(RequestId, Result<()>),
     Done(RequestId, Step),
@@ -60,6 +61,10 @@ pub(super) struct Entry {
     /// Whether its claims may stay after its release, by a fence or because they are kept.
     pub may_stay: bool,
     pub broken: bool,
+    pub breakage: Option<Arc<Breakage>>,
+    pub asked_at: Time,
+    /// Whether the history may have a start for it, and is owed nothing else yet.
+    pub is_in_history: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +82,7 @@ pub(super) enum Phase {
 }
 
 impl Requests {
-    pub fn add(&mut self, id: RequestId, request: Request, wait: Wait) {
+    pub fn add(&mut self, id: RequestId, request: Request, wait: Wait, now: Time) {
         let entry = Entry {
             may_stay: request.keep.is_some(),
             request,
@@ -88,6 +93,9 @@ impl Requests {
             timer: None,
             overdue: false,
             broken: false,
+            breakage: None,
+            asked_at: now,
+            is_in_history: false,
         };
         self.entries.insert(id, entry);
         self.unsent.push_back(id);
@@ -157,6 +165,10 @@ impl Entry {
     pub fn count_off(&mut self) -> bool {
         self.outstanding = self.outstanding.saturating_sub(1);
         self.outstanding == 0
+    }
+
+    pub fn broken_error(&self) -> Error {
+        Error::lost(Loss::Broken).with_breakage(self.breakage.clone())
     }
 
     pub fn is_try(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Amendment, Row, Selection, mysql, sqlite};
+use super::{Amendment, Breaking, Job, Page, Row, Run, Selection, Status, mysql, sqlite};
 use crate::config::Config;
 use crate::error::Result;
 use crate::proto::call::{Call, Reply};
@@ -81,7 +81,7 @@ impl Store {
         match call {
             Call::Open => server.open(holder, ttl, seen).await,
             Call::Show => server.open(holder, Duration::ZERO, seen).await,
-            Call::Sync(batch) => server.sync(batch).await,
+            Call::Sync(batch) => server.sync(batch, holder).await,
             Call::Close(lease) => server.close_lease(*lease).await,
             Call::Ping => (server.session.ping().await).map(|()| Reply::Done { more: false }),
         }
@@ -90,6 +90,23 @@ impl Store {
     /// Whether the claim was there, and in a state that allows the change.
     pub async fn amend(&mut self, name: &Name, token: Token, amendment: Amendment) -> Result<bool> {
         on_either!(self, store => store.amend(name, token, amendment).await)
+    }
+
+    /// Returns whether the history has it, if there was a claim to break.
+    pub async fn break_claim(&mut self, name: &str, token: Token, how: &Breaking) -> Result<bool> {
+        on_either!(self, store => store.break_claim(name, token, how).await)
+    }
+
+    pub async fn runs(&mut self, page: &Page) -> Result<Vec<Run>> {
+        on_either!(self, store => store.runs(page).await)
+    }
+
+    pub async fn jobs(&mut self, selection: &Selection) -> Result<Vec<Job>> {
+        on_either!(self, store => store.jobs(selection).await)
+    }
+
+    pub async fn status(&mut self) -> Result<Status> {
+        on_either!(self, store => store.status().await)
     }
 
     /// One snapshot, by name and then by token.

@@ -1,8 +1,8 @@
 //! What both stores share.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Breakage, Error, ErrorKind, Result};
 
 /// The version of the schema that this code installs and speaks.
 pub(crate) const SCHEMA_VERSION: i64 = 1;
@@ -11,15 +11,16 @@ pub(crate) const SCHEMA_VERSION: i64 = 1;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Amendment {
     /// Extends a detached lock by `ttl` or else its own, if its lease is still at `seq`.
-    Renew {
-        ttl: Option<Duration>,
-        seq: i64,
-    },
+    Renew { ttl: Option<Duration>, seq: i64 },
     /// Ends a detached lock.
     Release,
-    Break {
-        now: bool,
-    },
+}
+
+/// Takes a claim away, whatever its lease. It is safe to repeat.
+#[derive(Clone, Debug)]
+pub(crate) struct Breaking {
+    pub now: bool,
+    pub breakage: Breakage,
 }
 
 /// Refuses a schema that no longer serves this code.
@@ -59,6 +60,12 @@ pub(super) fn statement(file: &'static str, name: &str) -> &'static str {
 /// Durations are checked at the edge, and far below the point where this would saturate.
 pub(super) fn micros(duration: Duration) -> i64 {
     duration.as_micros().try_into().unwrap_or(i64::MAX)
+}
+
+/// The time that is so many microseconds after 1970.
+pub(super) fn moment(micros: i64) -> SystemTime {
+    let moment = SystemTime::UNIX_EPOCH.checked_add(from_micros(micros));
+    moment.unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 pub(super) fn from_micros(micros: i64) -> Duration {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::common::from_micros;
+use super::common::{from_micros, moment};
 use crate::proto::rule::{Front, Limit};
 use crate::proto::{ClaimId, LeaseId};
 
@@ -142,10 +142,6 @@ impl Row {
         maybe: impl Fn(usize) -> Result<Option<i64>, E>,
         text: impl Fn(usize) -> Result<Option<String>, E>,
     ) -> Result<Self, E> {
-        let moment = |micros| {
-            let moment = SystemTime::UNIX_EPOCH.checked_add(from_micros(micros));
-            moment.unwrap_or(SystemTime::UNIX_EPOCH)
-        };
         let (token, since, now) = (number(1)?, number(5)?, number(14)?);
         let (keep_until, expires_at, deadline) = (number(6)?, number(11)?, maybe(13)?);
         // When anyone may delete it.

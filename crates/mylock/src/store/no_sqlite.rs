@@ -10,7 +10,7 @@ pub fn absent() -> Error {
     Error::unsupported(message)
 }
 
-pub async fn install(_: Option<&Path>, _: Option<Duration>) -> Result<()> {
+pub async fn install(_: Option<&Path>, _: Option<Duration>, _: Option<Duration>) -> Result<()> {
     Err(absent())
 }
 

@@ -17,6 +17,8 @@ mod environment;
 mod examples;
 mod fence;
 mod handoff;
+mod history;
+mod history_trouble;
 mod install;
 mod lifecycle;
 mod min_hold;

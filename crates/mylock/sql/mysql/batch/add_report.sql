@@ -7,6 +7,7 @@ BEGIN
   DECLARE v_granted, v_place, v_room BIGINT;
   DECLARE v_later LONGTEXT CHARACTER SET ascii;
   CALL mylock_internal_report(p_lease, p_claim, p_name, p_token, p_writes, p_lowest, p_barrier, v_granted, v_place, v_room, v_later);
-  SET io_rows = CONCAT_WS(',', io_rows, IF(v_granted IS NULL, JSON_ARRAY(p_claim, 'broken'), CONCAT_WS(',',
-    JSON_ARRAY(p_claim, IF(v_granted, 'held', IF(p_barrier IS NULL, 'waiting', 'paused')), p_token, NULL, v_place, v_room), v_later)));
+  IF v_granted IS NULL THEN CALL mylock_internal_broken_row(p_lease, p_claim, v_later); END IF;
+  SET io_rows = CONCAT_WS(',', io_rows, IF(v_granted IS NULL, NULL,
+    JSON_ARRAY(p_claim, IF(v_granted, 'held', IF(p_barrier IS NULL, 'waiting', 'paused')), p_token, NULL, v_place, v_room)), v_later);
 END

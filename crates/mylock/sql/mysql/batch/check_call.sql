@@ -5,13 +5,13 @@ SQL SECURITY INVOKER
 BEGIN
   DECLARE c_item VARCHAR(100) CHARACTER SET utf8mb4 DEFAULT '[{]"id":[1-9][0-9]{0,14},"name":"(?=[0-9a-f]{2,1024}")(?:[0-7][0-9a-f])++"';
   DECLARE c_placed VARCHAR(200) CHARACTER SET utf8mb4 DEFAULT CONCAT(c_item, ',"token":[1-9][0-9]{0,15}');
-  DECLARE v_ops VARCHAR(40) CHARACTER SET ascii DEFAULT 'leave,join,keep,detach,abandon';
+  DECLARE v_ops VARCHAR(40) CHARACTER SET ascii DEFAULT 'leave,join,record,keep,detach,abandon';
   DECLARE v_op VARCHAR(8) CHARACTER SET ascii;
   DECLARE v_keys BIGINT;
   IF LENGTH(p_ops) > 4194304 OR LENGTH(p_watch) > 4194304 OR NOT JSON_VALID(p_ops) OR NOT JSON_VALID(p_watch) THEN
     CALL mylock_internal_fail(64, 'ops and watch must each be JSON of at most 4 MiB, or NULL');
   ELSEIF p_lease IS NULL OR p_seq < (p_ops IS NOT NULL)
-    OR p_seq IS NULL AND JSON_LENGTH(p_ops) > JSON_CONTAINS_PATH(p_ops, 'one', '$.abandon')
+    OR p_seq IS NULL AND JSON_LENGTH(p_ops) > JSON_CONTAINS_PATH(p_ops, 'one', '$.abandon') + JSON_CONTAINS_PATH(p_ops, 'one', '$.record')
   THEN
     CALL mylock_internal_fail(64, 'a call needs a lease from mylock_open, and one with ops a seq from 1 up');
   END IF;

@@ -7,12 +7,14 @@ CREATE PROCEDURE mylock_internal_tell_breaks(
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_claim, v_told_in, v_left BIGINT;
+  DECLARE v_row TEXT CHARACTER SET ascii;
   DECLARE v_breaks CURSOR FOR SELECT claim_id, told_in FROM mylock_break WHERE lease_id = p_lease;
   DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
   OPEN v_breaks;
   LOOP
     FETCH v_breaks INTO v_claim, v_told_in;
-    SET io_rows = CONCAT_WS(',', io_rows, JSON_ARRAY(v_claim, 'broken'));
+    CALL mylock_internal_broken_row(p_lease, v_claim, v_row);
+    SET io_rows = CONCAT_WS(',', io_rows, v_row);
     IF v_told_in IS NULL THEN
       UPDATE mylock_break SET told_in = p_seq WHERE lease_id = p_lease AND claim_id = v_claim;
     ELSEIF v_told_in < p_seq THEN

@@ -1,4 +1,4 @@
--- Deletes everything that has expired. Returns how many claims that was.
+-- Deletes everything that has expired, and old history. Returns how many claims that was.
 CREATE PROCEDURE mylock_sweep()
 SQL SECURITY INVOKER
 BEGIN
@@ -12,6 +12,7 @@ BEGIN
     REPEAT
       CALL mylock_internal_sweep(128, v_claims, v_more);
       SET v_total = v_total + v_claims;
+      IF NOT v_more THEN CALL mylock_internal_sweep_history(v_more); END IF;
     UNTIL NOT v_more END REPEAT;
   END;
   SELECT v_total AS cleared;

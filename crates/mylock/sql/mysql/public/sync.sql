@@ -106,7 +106,11 @@ BEGIN
     CALL mylock_internal_enter();
     SET v_entered = TRUE;
     CALL mylock_internal_check_call(lease, seq, ops, watch);
-    CALL mylock_internal_sync_all(lease, seq, ops, watch, v_error <=> 1205);
+    IF LOCATE('"record"', ops) THEN
+      CALL mylock_internal_sync_recording(lease, seq, ops, watch);
+    ELSE
+      CALL mylock_internal_sync_lists(lease, seq, ops, watch, v_error <=> 1205, NULL, NULL);
+    END IF;
   END IF;
   IF v_session IS NOT NULL THEN CALL mylock_internal_adapt_session(v_session); END IF;
 END

@@ -3,7 +3,6 @@ CREATE PROCEDURE mylock_internal_amend(
   -- 'abandon': delete a client's claim, even if it has been detached or has a minimum hold.
   -- 'renew': make a detached lock last for p_time, or (NULL) for ever, or (0) for its own TTL.
   -- 'release': end a detached lock.
-  -- 'break', 'break now': take any claim away.
   p_action VARCHAR(16) CHARACTER SET ascii,
   p_name VARBINARY(512), p_token BIGINT, p_time BIGINT,
   -- For 'renew', unless NULL: the lease's seq as the caller read it, so that a late copy does nothing.
@@ -12,23 +11,14 @@ CREATE PROCEDURE mylock_internal_amend(
   OUT o_done BOOLEAN)
 SQL SECURITY INVOKER
 BEGIN
-  DECLARE v_lowest, v_barrier, v_now, v_lease, v_claim, v_expires_at, v_seq, v_locked BIGINT;
+  DECLARE v_lowest, v_barrier, v_now, v_lease, v_claim, v_expires_at, v_seq BIGINT;
   DECLARE v_kind VARCHAR(16) CHARACTER SET ascii;
   DECLARE v_held BOOLEAN;
   DECLARE v_unused INT;
-  DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   SET o_done = FALSE;
   CALL mylock_internal_start_writing(v_lowest, v_barrier);
-
-  -- A claim can move to another lease until its lease is locked.
-  locking: LOOP
-    SET v_lease = NULL;
-    SELECT lease_id, claim_id INTO v_lease, v_claim FROM mylock_claim WHERE name = p_name AND ticket = p_token;
-    IF v_lease IS NULL OR v_lease <=> v_locked THEN LEAVE locking; END IF;
-    SELECT kind, expires_at, seq INTO v_kind, v_expires_at, v_seq FROM mylock_lease WHERE id = v_lease FOR UPDATE;
-    SET v_locked = v_lease;
-  END LOOP;
+  CALL mylock_internal_lock_claim(p_name, p_token, v_lease, v_claim, v_kind, v_expires_at, v_seq);
   SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
   SELECT COUNT(*) = 0 AND v_expires_at > v_now AND v_seq >= 0 INTO v_held
   FROM mylock_break WHERE lease_id = v_lease AND claim_id = v_claim;
@@ -51,21 +41,6 @@ BEGIN
     WHEN p_action = 'release' AND v_kind = 'detached' THEN
       CALL mylock_internal_end_lease(v_lease, 1, v_unused);
       SET o_done = v_held;
-    WHEN p_action IN ('break', 'break now') THEN
-      -- Nobody runs under what is left of a minimum hold, so that need not run out.
-      SET v_expires_at = IF(p_action = 'break now' OR v_kind = 'min-hold', v_now, v_expires_at);
-      IF v_expires_at < 9223372036854775807 THEN
-        INSERT INTO mylock_break (lease_id, claim_id, deadline) VALUES (v_lease, v_claim, v_expires_at)
-        ON DUPLICATE KEY UPDATE deadline = LEAST(deadline, v_expires_at);
-        UPDATE mylock_lease SET breaks = (SELECT COUNT(*) FROM mylock_break WHERE lease_id = v_lease),
-          -- A lease with no other claim must not stay behind.
-          expires_at = IF(kind = 'lease', expires_at, LEAST(expires_at, v_expires_at))
-        WHERE id = v_lease;
-        IF v_barrier IS NULL OR p_action = 'break now' THEN
-          CALL mylock_internal_clear(p_name, p_token - 1, p_token + 1, TRUE);
-        END IF;
-        SET o_done = TRUE;
-      END IF;
     ELSE BEGIN END;
   END CASE;
   COMMIT AND NO CHAIN NO RELEASE;

@@ -40,6 +40,7 @@ body: BEGIN
     END IF;
     IF v_token IS NULL THEN LEAVE due; END IF;
     IF v_expires_at <= v_now OR (v_broken AND v_expires_at IS NOT NULL) THEN
+      CALL mylock_internal_note_expiry(v_lease, p_name, v_token);
       CALL mylock_internal_leave(v_lease, p_name, v_token, v_unused);
     END IF;
   END LOOP;

@@ -7,6 +7,7 @@ BEGIN
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   IF p_action = 'sweep' THEN
     CALL mylock_internal_sweep(64, v_claims, v_outcome);
+    IF NOT v_outcome THEN CALL mylock_internal_sweep_history(v_outcome); END IF;
   ELSE
     CALL mylock_internal_amend(p_action, p_name, p_token, p_time, p_seq, NULL, v_outcome);
   END IF;

@@ -4,10 +4,10 @@ CREATE PROCEDURE mylock_internal_end_lease(p_lease BIGINT, p_most INT, OUT o_dro
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_name VARBINARY(512);
-  DECLARE v_token BIGINT;
+  DECLARE v_token, v_claim BIGINT;
   DECLARE v_gone BOOLEAN;
   DECLARE v_claims CURSOR FOR
-    SELECT name, ticket FROM mylock_claim FORCE INDEX (by_lease) WHERE lease_id = p_lease LIMIT p_most;
+    SELECT name, ticket, claim_id FROM mylock_claim FORCE INDEX (by_lease) WHERE lease_id = p_lease LIMIT p_most;
   SET o_dropped = 0;
   IF p_most > 0 THEN
     OPEN v_claims;
@@ -15,9 +15,10 @@ BEGIN
       SET v_token = NULL;
       BEGIN
         DECLARE EXIT HANDLER FOR NOT FOUND BEGIN END;
-        FETCH v_claims INTO v_name, v_token;
+        FETCH v_claims INTO v_name, v_token, v_claim;
       END;
       IF v_token IS NULL THEN LEAVE claims; END IF;
+      IF v_claim > 0 THEN CALL mylock_internal_note_expiry(p_lease, v_name, v_token); END IF;
       CALL mylock_internal_leave(p_lease, v_name, v_token, v_gone);
       SET o_dropped = o_dropped + v_gone;
     END LOOP;

@@ -65,11 +65,9 @@ pub async fn examine(url: &str) -> Result<Report> {
 
 async fn examine_server(session: &mut Session, config: &MySqlConfig) -> Result<Vec<Finding>> {
     let facts = Facts(session.facts().await?);
-    let mut findings = vec![
-        settings::version(session),
-        schema::installation(session).await?,
-        schema::database(session).await?,
-    ];
+    let mut findings = vec![settings::version(session)];
+    findings.extend(schema::installation(session).await?);
+    findings.push(schema::database(session).await?);
     findings.extend(schema::privileges(session).await);
     findings.extend([
         settings::durability(&facts),

@@ -1,19 +1,22 @@
 //! Whether the database has this version's schema, and has it to itself.
 
+use std::time::Duration;
+
 use super::Finding;
 use crate::error::{ErrorKind, Result};
 use crate::store::mysql::Session;
-use crate::store::mysql::schema::REVISION;
+use crate::store::mysql::schema::{Differences, REVISION, history_grants};
 
 const MONITOR: &str = "the account is a monitor: it can only look";
 
-pub(super) async fn installation(session: &mut Session) -> Result<Finding> {
+/// The schema's finding, and the history's if that can be told.
+pub(super) async fn installation(session: &mut Session) -> Result<Vec<Finding>> {
     let settings = match session.settings().await {
         Ok(settings) => settings,
         Err(error) if error.is_transient() => return Err(error),
         Err(error) => {
             let fix = "check the URL and the grants, then run `mylock init`";
-            return Ok(Finding::failed("schema", &error, fix));
+            return Ok(vec![Finding::failed("schema", &error, fix)]);
         }
     };
     let mut detail = format!(
@@ -21,29 +24,66 @@ pub(super) async fn installation(session: &mut Session) -> Result<Finding> {
         settings.version, settings.revision, settings.max_ttl
     );
     if settings.revision > REVISION {
-        return Ok(Finding::ok("schema", detail).warn(
+        return Ok(vec![Finding::ok("schema", detail).warn(
             "a newer mylock has installed it, so this one cannot tell whether it is whole",
             "run the newer `mylock doctor`",
-        ));
+        )]);
     }
-    let differences = session.differences().await?;
+    let (differences, of_history) = session.differences().await?;
+    let faults = faults(&differences);
+    detail += &faults;
+    if differences.unread {
+        detail +=
+            "; this account may not read the definitions, so only their checksums were compared";
+    }
+    let schema = Finding::ok("schema", detail).unsafe_if(
+        !faults.is_empty(),
+        "calls can fail, or a lock can have two holders",
+        "run `mylock init`, and check the grants. Undo a change to a table yourself",
+    );
+    Ok(vec![
+        schema,
+        history(session, &of_history, settings.keep_history).await,
+    ])
+}
+
+/// Each kind comes after a semicolon.
+fn faults(differences: &Differences) -> String {
     let faults = [
         ("not InnoDB", &differences.off_innodb),
         ("changed", &differences.changed),
         ("missing, or not granted", &differences.missing),
     ];
-    for (label, names) in faults.iter().filter(|(_, names)| !names.is_empty()) {
-        detail += &format!("; {label}: {}", names.join(", "));
+    let found = faults.iter().filter(|(_, names)| !names.is_empty());
+    found
+        .map(|(label, names)| format!("; {label}: {}", names.join(", ")))
+        .collect()
+}
+
+/// Never unsafe: locks work without it.
+async fn history(session: &mut Session, differences: &Differences, keep: Duration) -> Finding {
+    let days = keep.as_secs_f64() / 86400.0;
+    let kept = if days >= 1.0 {
+        format!("{days} days")
+    } else {
+        format!("{keep:?}")
+    };
+    let mut faults = faults(differences);
+    if faults.is_empty()
+        && let Err(error) = session.check_history_privileges().await
+        && error.kind() == ErrorKind::AccessDenied
+        && !session.is_monitor().await
+    {
+        faults = "; the account lacks a grant on mylock_run or mylock_job".into();
     }
-    if differences.unread {
-        detail +=
-            "; this account may not read the definitions, so only their checksums were compared";
-    }
-    Ok(Finding::ok("schema", detail).unsafe_if(
-        faults.iter().any(|(_, names)| !names.is_empty()),
-        "calls can fail, or a lock can have two holders",
-        "run `mylock init`, and check the grants. Undo a change to a table yourself",
-    ))
+    let grants = history_grants(&session.database)
+        .trim_end()
+        .replace('\n', " ");
+    Finding::ok("history", format!("runs are kept for {kept}{faults}")).warn_if(
+        !faults.is_empty(),
+        "locks work, but runs and breaks may go unrecorded",
+        &format!("run `mylock init`, and give the account these grants, as `mylock init --print-grants USER` does: {grants}"),
+    )
 }
 
 pub(super) async fn database(session: &mut Session) -> Result<Finding> {

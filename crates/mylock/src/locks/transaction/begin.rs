@@ -7,6 +7,7 @@ use super::fence::{Pool, Transaction, fence};
 use super::hold::Hold;
 use crate::error::Result;
 use crate::guard::Guard;
+use crate::input::require;
 use crate::locks::spec::LockSpec;
 use crate::locks::{Multi, Mutex};
 use crate::proto::{Name, Token};
@@ -46,6 +47,7 @@ macro_rules! ways_to_begin {
         ///
         /// Dropping the future rolls back, and withdraws the claim (G7).
         pub async fn begin<P: Pool>(&self, pool: &P) -> Result<LockedTransaction<P::Transaction>> {
+            refuse_recorded(&self.spec)?;
             begin(self.lock().await?, pool, &self.spec).await
         }
 
@@ -64,6 +66,7 @@ macro_rules! ways_to_begin {
             pool: &P,
             wait: Duration,
         ) -> Result<Option<LockedTransaction<P::Transaction>>> {
+            refuse_recorded(&self.spec)?;
             match self.try_lock_for(wait).await? {
                 Some(guard) => begin(guard, pool, &self.spec).await.map(Some),
                 None => Ok(None),
@@ -78,6 +81,13 @@ impl<By> Mutex<By> {
 
 impl<By> Multi<By> {
     ways_to_begin!();
+}
+
+/// The client lets go of such a lock before its transaction ends, and so has no ending to tell.
+fn refuse_recorded(spec: &LockSpec) -> Result<()> {
+    require(!spec.records, || {
+        "a lock from `begin` cannot be recorded; take it with `lock`, and fence the transaction with its guard".into()
+    })
 }
 
 async fn begin<P: Pool>(

@@ -6,7 +6,7 @@ use super::state::Engine;
 use crate::error::{Error, Loss};
 use crate::proto::requests::Phase;
 use crate::proto::rule::Limit;
-use crate::proto::{Event, Keep, PATIENCE, Request, RequestId, Step, Time, Wait};
+use crate::proto::{Ending, Event, Keep, PATIENCE, Request, RequestId, Step, Time, Verdict, Wait};
 
 /// How long a wait that has ended waits for the server's last word.
 const LAST_WORD: Duration = Duration::from_secs(2);
@@ -20,7 +20,7 @@ impl Engine {
         if self.closed {
             return self.requests.tell(Event::Decided(id, Err(Error::closed())));
         }
-        self.requests.add(id, request, wait);
+        self.requests.add(id, request, wait, now);
         match wait {
             Wait::Never => self.requests.set_timer(id, Some(now + PATIENCE)),
             Wait::Until(deadline) => self.requests.set_timer(id, Some(deadline)),
@@ -28,9 +28,10 @@ impl Engine {
         }
     }
 
-    /// Releases a granted request, or withdraws any other. `had` is whether its caller ever had the lock.
-    pub fn release(&mut self, id: RequestId, awaited: bool, had: bool, now: Time) {
-        self.closing.let_go(id, had);
+    /// Releases a granted request, or withdraws any other. It has a verdict if its caller ever had the lock.
+    pub fn release(&mut self, id: RequestId, awaited: bool, verdict: Option<Verdict>, now: Time) {
+        self.closing.let_go(id, verdict.is_some());
+        self.end_run(id, verdict, now);
         let Some(entry) = self.requests.get(id).filter(|it| it.phase == Phase::Held) else {
             if awaited {
                 let lost = Error::lost(Loss::Expired);
@@ -81,7 +82,8 @@ impl Engine {
         }
     }
 
-    /// Raises a granted request's minimum hold. [`Step::Kept`] follows, unless it is lost first.
+    /// Raises a granted request's minimum hold, or with zero takes it back.
+    /// [`Step::Kept`] follows, unless it is lost first.
     pub fn keep(&mut self, id: RequestId, hold: Duration, now: Time) {
         let entry = self.requests.get(id).filter(|it| it.phase == Phase::Held);
         if let Some((entry, lease)) = entry.zip(self.lease.as_mut()) {
@@ -94,8 +96,11 @@ impl Engine {
     }
 
     /// Ends every grant and request. The calls that remain close the client's leases.
-    pub fn close(&mut self) {
+    pub fn close(&mut self, now: Time) {
         self.closed = true;
+        for id in self.runs.keys().copied().collect::<Vec<_>>() {
+            self.end_run(id, Some((Ending::Stopped, None)), now);
+        }
         self.fail_requests(&Error::closed());
         self.end_lease(Loss::Closed, &Error::closed());
         self.closing.hurry();

@@ -95,6 +95,11 @@ impl Engine {
     }
 
     fn apply(&mut self, batch: &Batch, synced: &Synced, flight: &Flight, now: Time) {
+        for (claim, breakage) in &synced.breakages {
+            if let Some(entry) = self.requests.get(claim.request()) {
+                (entry.breakage).get_or_insert_with(|| breakage.clone().into());
+            }
+        }
         let mut states = States::new();
         for row in &synced.rows {
             match row.state {
@@ -174,11 +179,13 @@ impl Engine {
             return;
         };
         entry.broken = true;
+        let (error, breakage) = (entry.broken_error(), entry.breakage.clone());
         if entry.phase == Phase::Held {
             // Its claims stay until the holder has let go, or their time is up.
-            self.requests.tell(Event::Broken(id));
+            self.requests.tell(Event::Broken(id, breakage));
+            self.runs.entry(id).and_modify(|run| run.broken = true);
         }
-        self.turn_down(id, Err(Error::lost(Loss::Broken)));
+        self.turn_down(id, Err(error));
     }
 
     /// The first row for a join brings its token. Another reply may tell of the claim sooner, but
@@ -206,6 +213,8 @@ impl Engine {
             let state = join.claims().find_map(|(it, _)| states.get(&it)).copied();
             let (placed, is_overdue) = (entry.claims.len(), entry.overdue);
             let was_withdrawn = entry.phase == Phase::Withdrawn;
+            // The server has recorded the start of what this reply grants. No count is kept of a withdrawn request's.
+            entry.is_in_history &= placed > 0 && (was_withdrawn || entry.outstanding == 0);
             entry.phase = match placed {
                 0 => Phase::Unsent,
                 _ => Phase::Waiting,
@@ -276,7 +285,7 @@ impl Lease {
         if let Phase::Leaving(awaited @ 1..) = entry.phase {
             entry.phase = Phase::Leaving(awaited - 1);
             if awaited == 1 || is_gone {
-                let broken = entry.broken.then(|| Error::lost(Loss::Broken));
+                let broken = entry.broken.then(|| entry.broken_error());
                 requests.answer(id, Event::Released(id, broken.map_or(Ok(()), Err)));
             }
         }

@@ -6,13 +6,11 @@ use std::time::Duration;
 
 use super::state::{Engine, RETRY_WHILE_ENDING};
 use crate::error::Error;
-use crate::proto::call::{Batch, Call, Join, Target};
+use crate::proto::call::{Batch, Call, Join, MOST_CHANGES, Target};
 use crate::proto::lease::{Flight, Lease};
 use crate::proto::requests::{Phase, Requests};
 use crate::proto::{LeaseId, Name, Time};
 
-// A batch is bounded so that a backlog cannot keep a renewal waiting. One request is never split.
-const MOST_CHANGES: usize = 256;
 const MOST_WATCHES: usize = 512;
 /// A watch without a place costs the server about this many times one with.
 const FULL_WATCH: usize = 8;
@@ -82,7 +80,8 @@ impl Engine {
             return Some(Time::ZERO);
         }
         let lease = self.lease_in_use()?;
-        if lease.unanswered.is_some() || !lease.unsent.now.is_empty() {
+        let unsent = &lease.unsent;
+        if lease.unanswered.is_some() || !(unsent.now.is_empty() && unsent.records.is_empty()) {
             return Some(Time::ZERO);
         }
         let poll = (lease.queues.next_poll_at()).unwrap_or(self.calls.sent_at + PING_EVERY);
@@ -120,8 +119,10 @@ impl Engine {
             unsent.retain(|id| entries.contains_key(id));
             return unsent.front().map(|_| Call::Open);
         };
+        let records = lease.unsent.records.len().min(MOST_CHANGES);
         let mut batch = Batch {
             lease: lease.id,
+            records: lease.unsent.records.drain(..records).collect(),
             joins: take_joins(&mut self.requests),
             ..Batch::default()
         };
@@ -142,7 +143,7 @@ impl Engine {
             batch.watches.push((first, place));
         }
 
-        let changes = batch.joins.len() + batch.leaves.len() + batch.keeps.len() > 0;
+        let changes = batch.joins.len() + batch.leaves.len() + batch.keeps.len() + records > 0;
         if changes || now >= lease.term.renew_at() && !lease.queues.is_empty() {
             batch.seq = Some(lease.seq + 1);
         } else if batch.watches.is_empty() {
@@ -161,6 +162,7 @@ fn take_joins(requests: &mut Requests) -> Vec<Join> {
                 break;
             }
             (entry.phase, entry.outstanding) = (Phase::Sent, entry.request.names.len());
+            entry.is_in_history = entry.request.records;
             entry.claims.reserve_exact(entry.outstanding);
             let (request, is_try) = (entry.request.clone(), entry.is_try());
             joins.push(Join {

@@ -1,6 +1,6 @@
 //! The engine's parts, and the steps that end a request or a lease.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::error::{Error, Loss, Result};
@@ -8,7 +8,8 @@ use crate::proto::call::Call;
 use crate::proto::closing::Closing;
 use crate::proto::lease::{Flight, Lease};
 use crate::proto::requests::{Phase, Requests};
-use crate::proto::{Event, Name, RequestId, Step, Time, Token};
+use crate::proto::runs::{self, Run};
+use crate::proto::{Event, Name, RequestId, Step, Time, Token, Verdict};
 
 pub(super) const RETRY_PINNED: Duration = Duration::from_millis(50);
 pub(super) const RETRY_WHILE_ENDING: Duration = Duration::from_millis(2);
@@ -21,6 +22,7 @@ pub(crate) struct Engine {
     pub(super) lease: Option<Lease>,
     pub(super) closing: Closing,
     pub(super) calls: Calls,
+    pub(super) runs: HashMap<RequestId, Run>,
     /// The last token that the store has drawn for this client.
     pub seen: Option<(Name, Token)>,
 }
@@ -72,7 +74,11 @@ impl Engine {
     pub(super) fn lease_in_use(&self) -> Option<&Lease> {
         let in_flight = self.calls.in_flight.as_ref();
         let is_syncing = in_flight.is_some_and(|it| matches!(it.call, Call::Sync(_)));
-        let in_use = |it: &&Lease| is_syncing || !it.queues.is_empty() || it.unanswered.is_some();
+        let in_use = |it: &&Lease| {
+            is_syncing
+                || it.unanswered.is_some()
+                || !(it.queues.is_empty() && it.unsent.records.is_empty())
+        };
         self.lease.as_ref().filter(in_use)
     }
 
@@ -106,6 +112,9 @@ impl Engine {
                     lease.queues.start_leaving(target);
                 }
                 lease.change(&entry.claims, None);
+                if std::mem::take(&mut entry.is_in_history) {
+                    (lease.unsent.records).extend(runs::unused(id, &*entry.request.names));
+                }
             }
             _ => self.requests.remove(id),
         }
@@ -122,6 +131,18 @@ impl Engine {
                 continue;
             };
             lease.offline_until = Time::ZERO;
+            let is_granted = matches!(entry.phase, Phase::Waiting | Phase::Keeping);
+            let run = (entry.request.records && is_granted).then(|| Run {
+                lease: lease.id,
+                claims: entry.claims.clone(),
+                waited: now.saturating_sub(entry.asked_at),
+                granted_at: now,
+                broken: false,
+            });
+            if let Some(run) = run.as_ref().filter(|_| !entry.is_in_history) {
+                entry.is_in_history = true;
+                lease.unsent.records.extend(run.start());
+            }
             match (entry.phase, entry.request.keep) {
                 (Phase::Waiting, keep @ Some(_)) => {
                     (entry.phase, entry.outstanding) = (Phase::Keeping, entry.claims.len());
@@ -129,12 +150,30 @@ impl Engine {
                     lease.change(&entry.claims, keep);
                 }
                 (Phase::Waiting | Phase::Keeping, _) => {
-                    entry.phase = Phase::Held;
+                    (entry.phase, entry.is_in_history) = (Phase::Held, false);
+                    self.runs.extend(run.map(|run| (id, run)));
                     let tokens = Some(entry.claims.iter().map(|it| it.token).collect());
                     self.requests.answer(id, Event::Decided(id, Ok(tokens)));
                 }
                 _ => {}
             }
+        }
+    }
+
+    /// Without a verdict, its caller never had the lock.
+    pub(super) fn end_run(&mut self, id: RequestId, verdict: Option<Verdict>, now: Time) {
+        let Some(run) = self.runs.remove(&id) else {
+            return;
+        };
+        let lease = self.lease.as_mut().filter(|it| it.id == run.lease);
+        let is_trusted = (lease.as_ref()).is_some_and(|it| now < it.term.trusted_until);
+        let records = match verdict {
+            Some(verdict) => run.end(verdict, is_trusted, now),
+            None => runs::unused(id, run.claims.iter().map(|it| &it.name)),
+        };
+        match lease {
+            Some(lease) => lease.unsent.records.extend(records),
+            None => self.closing.record(run.lease, &records),
         }
     }
 
@@ -161,8 +200,23 @@ impl Engine {
             return;
         };
         self.requests.tell(Event::Ended(loss));
+        let mut records = Vec::new();
+        for flight in [&self.calls.in_flight, &lease.unanswered]
+            .into_iter()
+            .flatten()
+        {
+            if let Call::Sync(batch) = &flight.call
+                && batch.lease == lease.id
+            {
+                records.extend_from_slice(&batch.records);
+            }
+        }
+        records.extend(lease.unsent.records);
         let (mut holders, mut again) = (HashSet::new(), Vec::new());
         for (id, mut entry) in std::mem::take(&mut self.requests.entries) {
+            if std::mem::take(&mut entry.is_in_history) {
+                records.extend(runs::unused(id, &*entry.request.names));
+            }
             if entry.is_undecided() {
                 again.push((entry.claims.first().map_or(Token::MAX, |it| it.token), id));
                 (entry.phase, entry.claims) = (Phase::Unsent, Vec::new());
@@ -179,6 +233,7 @@ impl Engine {
         timers.retain(|(_, id)| entries.contains_key(id));
         again.sort_unstable();
         self.requests.unsent = again.into_iter().map(|(_, id)| id).collect();
+        self.closing.record(lease.id, &records);
         let expiry = lease.term.earliest_expiry();
         self.closing.leases.insert(lease.id, (holders, expiry));
         self.finish_steps(Time::MAX);

@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::{Bench, TTL, ms, seeded};
+use super::{Bench, DONE, TTL, ms, seeded};
 use crate::proto::call::Call;
 use crate::proto::rule::Limit;
 use crate::proto::{Event, Wait};
@@ -24,7 +24,7 @@ proptest! {
         (1..=held).for_each(|id| bench.lock(id, id));
         bench.exchange();
         bench.now += TTL / 3;
-        bench.engine.release(held, false, true, bench.now);
+        bench.engine.release(held, false, DONE, bench.now);
         bench.lock(held + 1, "new");
         let batches = bench.exchange();
         prop_assert_eq!(batches.len(), 1);
@@ -48,7 +48,7 @@ fn g6_a_grant_that_a_wait_reports_before_its_join_is_answered_reaches_its_caller
     let mut bench = Bench::holding();
     bench.ask(2, "a", Limit::SHARED, Wait::Forever);
     bench.exchange();
-    bench.engine.release(1, false, true, bench.now);
+    bench.engine.release(1, false, DONE, bench.now);
     bench.ask(3, "a", Limit::SHARED, Wait::Forever);
     let Some(Call::Sync(batch)) = bench.next_call() else {
         panic!("no batch");
@@ -75,7 +75,7 @@ fn a_backlog_does_not_hold_up_a_renewal() {
 #[test]
 fn a_client_with_no_claims_sends_nothing() {
     let mut bench = Bench::holding();
-    bench.engine.release(1, false, true, bench.now);
+    bench.engine.release(1, false, DONE, bench.now);
     bench.exchange();
     while bench.now < TTL * 3 {
         assert!(bench.next_call().is_none() && bench.engine.wake_at().is_none());
@@ -102,7 +102,7 @@ fn a_crowded_server_slows_polls_only_until_that_wait_ends() {
                 .filter(|it| !it.watches.is_empty())
                 .count();
         }
-        bench.engine.release(id, false, false, bench.now);
+        bench.engine.release(id, false, None, bench.now);
         bench.exchange();
         polls
     };

@@ -15,9 +15,10 @@ use store::Store;
 
 use super::call::{Batch, Call};
 use super::rule::Limit;
-use super::{Engine, Event, Request, RequestId, Time, Wait};
+use super::{Ending, Engine, Event, Request, RequestId, Time, Verdict, Wait};
 
 const TTL: Duration = Duration::from_secs(3);
+const DONE: Option<Verdict> = Some((Ending::Ok, None));
 
 fn seeded(cases: u32) -> Config {
     Config {
@@ -40,6 +41,7 @@ fn request(names: impl IntoIterator<Item = impl ToString>, limit: Limit) -> Requ
         owner: None,
         value: None,
         keep: None,
+        records: false,
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 
 use proptest::prelude::*;
 
-use super::{Store, TTL, ms, request, seeded};
+use super::{DONE, Store, TTL, ms, request, seeded};
 use crate::error::Error;
 use crate::proto::call::{Call, Reply, Target};
 use crate::proto::rule::{Front, Limit};
@@ -117,7 +117,7 @@ impl World {
             Step::Drop(nth) => {
                 if let Some(id) = client.open.keys().nth(nth).copied() {
                     self.dropped.extend(client.open.remove(&id).unwrap().tokens);
-                    client.engine.release(id, false, true, now);
+                    client.engine.release(id, false, DONE, now);
                 }
             }
             Step::Fence(nth) => {
@@ -188,7 +188,7 @@ impl World {
                 let is_lost = outcome.is_err_and(|error| error.loss().is_some());
                 assert!(open.wait != Wait::Forever || is_lost, "a wait gave up");
             }
-            Event::Broken(id) => drop(client.open.get_mut(&id).map(|open| open.lost = true)),
+            Event::Broken(id, _) => drop(client.open.get_mut(&id).map(|open| open.lost = true)),
             Event::Done(id, _) => {
                 let open = client.open.get(&id).filter(|it| is_trusted && !it.lost);
                 for token in open.map(|it| it.tokens.clone()).unwrap_or_default() {

@@ -4,10 +4,11 @@ use pollster::block_on;
 use sqlx::{Connection, Executor, SqliteConnection, query};
 
 use super::TTL;
+use crate::error::Breakage;
 use crate::proto::call::{Call, News, Reply, State, Target};
 use crate::proto::{LeaseId, Time, Token};
 use crate::store::sqlite::{Tables, news};
-use crate::store::{Amendment, Claim, Row, Selection};
+use crate::store::{Breaking, Claim, Row, Selection};
 
 /// An open fenced transaction keeps its claim where it is, even once that claim's lease has ended.
 const FENCES: &str = "
@@ -56,7 +57,7 @@ impl Store {
         match call {
             Call::Open => return self.at(now, async |it| it.open_lease("test", TTL).await),
             Call::Sync(batch) => {
-                let mut reply = self.at(now, async |it| it.sync(batch).await);
+                let mut reply = self.at(now, async |it| it.sync(batch, "test").await);
                 assert!(!matches!(reply, Reply::Forgotten), "a call skips a seq");
                 if let Reply::Synced(synced) = &mut reply {
                     let pinned = batch
@@ -86,8 +87,16 @@ impl Store {
 
     pub fn break_claim(&mut self, index: usize, now: Time) {
         if let Some(Claim { name, token, .. }) = self.claims.get(index).map(|it| it.claim.clone()) {
-            let plain = Amendment::Break { now: false };
-            self.at(now, async |it| it.amend(&name, token as i64, plain).await);
+            let plain = Breaking {
+                now: false,
+                breakage: Breakage {
+                    by: "test".into(),
+                    reason: None,
+                },
+            };
+            self.at(now, async |it| {
+                it.break_claim(&name, token as i64, &plain).await
+            });
         }
     }
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 
-use super::{Bench, TTL, ms, seeded};
+use super::{Bench, DONE, TTL, ms, seeded};
 use crate::error::{Error, Loss};
 use crate::proto::Event;
 use crate::proto::call::{Call, Reply, Synced};
@@ -45,7 +45,7 @@ fn g2_a_lost_lease_is_not_closed_under_its_holder_before_it_can_have_expired() {
     bench.now = TTL - TTL / 10;
     assert!(bench.next_call().is_none());
     assert_eq!(bench.engine.wake_at(), Some(TTL));
-    bench.engine.release(1, false, true, bench.now);
+    bench.engine.release(1, false, DONE, bench.now);
     assert!(matches!(bench.next_call(), Some(Call::Close(_))));
 }
 

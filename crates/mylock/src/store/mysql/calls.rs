@@ -11,12 +11,12 @@ use serde::de::value::StringDeserializer;
 use super::Server;
 use super::errors::malformed;
 use super::row::{self, number, number_or_null, text, text_or_null};
-use super::statements::{Nullable, quote_identifier};
-use crate::error::Result;
-use crate::proto::call::{Batch, Join, News, Reply, State, Synced, Target};
+use super::statements::{Hex, Nullable, quote_identifier};
+use crate::error::{Breakage, Result};
+use crate::proto::call::{Batch, Join, News, Record, Reply, State, Synced, Target};
 use crate::proto::rule::{Front, Limit};
 use crate::proto::{ClaimId, Keep, LeaseId, Name, Token};
-use crate::store::{Amendment, Row, Selection, micros};
+use crate::store::{Amendment, Breaking, Row, Selection, micros};
 
 impl Server {
     /// With a TTL of zero it opens no lease.
@@ -58,9 +58,9 @@ impl Server {
         })
     }
 
-    pub async fn sync(&mut self, batch: &Batch) -> Result<Reply> {
+    pub async fn sync(&mut self, batch: &Batch, holder: &str) -> Result<Reply> {
         let mut call = String::new();
-        write_sync(&mut call, batch).map_err(malformed)?;
+        write_sync(&mut call, batch, holder).map_err(malformed)?;
         let rows = self.session.call(call).await?;
         let (lease, rows) = rows.split_first().ok_or_else(|| malformed("no row"))?;
         let lists_all = match text(lease, 2)?.as_str() {
@@ -69,11 +69,22 @@ impl Server {
             "forgotten" => return Ok(Reply::Forgotten),
             _ => return Ok(Reply::Expired),
         };
-        Ok(Reply::Synced(Synced {
+        let mut synced = Synced {
             trust: maybe(lease, 4)?.map(Duration::from_millis),
             lists_all,
-            rows: rows.iter().map(decode).collect::<Result<_>>()?,
-        }))
+            ..Synced::default()
+        };
+        for row in rows {
+            let news = decode(row)?;
+            synced.rows.push(news);
+            if news.state == State::Broken
+                && let Some(by) = text_or_null(row, "broken_by")?
+            {
+                let reason = text_or_null(row, "reason")?;
+                synced.breakages.push((news.claim, Breakage { by, reason }));
+            }
+        }
+        Ok(Reply::Synced(synced))
     }
 
     /// Blocks for up to a second, until the claim ahead leaves.
@@ -86,12 +97,18 @@ impl Server {
         let (action, time, seq) = match amendment {
             Amendment::Renew { ttl, seq } => ("renew", Some(ttl.unwrap_or_default()), Some(seq)),
             Amendment::Release => ("release", None, None),
-            Amendment::Break { now } => (if now { "break now" } else { "break" }, None, None),
         };
         let (name, time, seq) = (hex::encode(name), Nullable(time.map(micros)), Nullable(seq));
         let call =
             format!("CALL mylock_internal_command('{action}',X'{name}',{token},{time},{seq})");
         Ok(number(&self.session.call_for_row(call).await?, 0)? != 0)
+    }
+
+    pub async fn break_claim(&mut self, name: &str, token: Token, how: &Breaking) -> Result<bool> {
+        let (name, by) = (Hex(name), Hex(&how.breakage.by));
+        let (now, reason) = (how.now, Nullable(how.breakage.reason.as_deref().map(Hex)));
+        let call = format!("CALL mylock_internal_break({name},{token},{now},{by},{reason})");
+        Ok(number(&self.session.call_for_row(call).await?, 0)? == 0)
     }
 
     pub async fn sweep(&mut self) -> Result<(u64, bool)> {
@@ -153,7 +170,7 @@ fn decode(row: &row::Row) -> Result<News> {
     })
 }
 
-fn write_sync(out: &mut String, batch: &Batch) -> fmt::Result {
+fn write_sync(out: &mut String, batch: &Batch, holder: &str) -> fmt::Result {
     let (mut ops, mut watch) = (String::new(), String::new());
     let target = |out: &mut String, it: &Target| {
         write_claim(out, it.claim, &it.name)?;
@@ -185,6 +202,9 @@ fn write_sync(out: &mut String, batch: &Batch) -> fmt::Result {
     write_list(&mut ops, r#","leave":"#, &batch.leaves, target)?;
     let joins = (batch.joins.iter()).flat_map(|join| join.claims().map(move |it| (join, it)));
     write_list(&mut ops, r#","join":"#, joins, write_join)?;
+    write_list(&mut ops, r#","record":"#, &batch.records, |out, it| {
+        write_record(out, it, holder)
+    })?;
     write_list(&mut watch, "", &batch.watches, |out, (it, place)| {
         target(out, it)?;
         place.map_or(Ok(()), |place| write!(out, r#","place":{place}"#))
@@ -226,6 +246,9 @@ fn write_join(out: &mut String, (join, (claim, name)): (&Join, (ClaimId, &Name))
     if join.is_try {
         write!(out, r#","try":true"#)?;
     }
+    if join.request.records {
+        write!(out, r#","record":true"#)?;
+    }
     // An owner is hex digits and dots.
     if let Some(owner) = &join.request.owner {
         write!(out, r#","owner":"{owner}""#)?;
@@ -233,6 +256,24 @@ fn write_join(out: &mut String, (join, (claim, name)): (&Join, (ClaimId, &Name))
     (join.request.value.as_deref()).map_or(Ok(()), |value| {
         write!(out, r#","value":"{}""#, hex::encode(value))
     })
+}
+
+fn write_record(out: &mut String, record: &Record, holder: &str) -> fmt::Result {
+    write_claim(out, record.claim, &record.name)?;
+    let Some(it) = record.progress else {
+        return write!(out, r#","outcome":"unused""#);
+    };
+    let (token, holder) = (it.token, hex::encode(holder));
+    let (waited, held) = (it.waited.as_millis(), it.held.as_millis());
+    write!(
+        out,
+        r#","token":{token},"holder":"{holder}","waited":{waited},"ms":{held}"#
+    )?;
+    if let Some(outcome) = it.outcome {
+        write!(out, r#","outcome":"{outcome}""#)?;
+    }
+    it.exit_code
+        .map_or(Ok(()), |code| write!(out, r#","exit":{code}"#))
 }
 
 /// `key` and a JSON array of objects, or nothing if it would be empty.

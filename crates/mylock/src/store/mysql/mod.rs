@@ -3,6 +3,7 @@
 mod advisory;
 mod calls;
 mod errors;
+mod history;
 mod hosts;
 mod login;
 mod row;

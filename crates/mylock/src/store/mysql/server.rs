@@ -32,6 +32,7 @@ pub(crate) struct Settings {
     pub revision: i64,
     pub installation: String,
     pub max_ttl: Duration,
+    pub keep_history: Duration,
     /// Rises with every failover.
     pub lowest_token: i64,
     pub pause_left: Duration,
@@ -45,14 +46,21 @@ impl Settings {
         check_version(number(row, "schema_version")?, number(row, "serves_older")?)?;
         Ok(Self {
             version: number(row, "schema_version")?,
-            // The first had no such column.
+            // The first had neither of these columns.
             revision: number(row, "revision").unwrap_or(1),
+            keep_history: from_micros(number(row, "keep_history").unwrap_or(0)),
             installation: text(row, "installation")?,
             max_ttl: from_micros(number(row, "max_ttl")?),
             lowest_token: number(row, "ticket_floor")?,
             pause_left: from_micros(number(row, "pause_left")?),
         })
     }
+}
+
+fn outdated(database: &str) -> Error {
+    Error::schema(format!(
+        "the mylock schema in {database:?} is of an earlier release, or from a dump made before an upgrade; run `mylock init`"
+    ))
 }
 
 impl Session {
@@ -79,10 +87,7 @@ impl Session {
                 }
                 let settings = self.settings().await?;
                 let described = match settings.revision {
-                    ..REVISION => Err(Error::schema(format!(
-                        "the mylock schema in {:?} is of an earlier release, or from a dump made before an upgrade; run `mylock init`",
-                        self.database
-                    ))),
+                    ..REVISION => Err(outdated(&self.database)),
                     _ => self.call_for_row(sql("describe")).await,
                 };
                 match described {
@@ -95,15 +100,17 @@ impl Session {
         let (refusal, galera) = (text(&row, "refusal")?, number(&row, "galera")? != 0);
         let chosen = galera.then(|| text(&row, "galera_node")).transpose()?;
         let this_node = text(&row, "this_node")?;
+        let settings = Settings::decode(&row)?;
         let standing = match refusal.strip_prefix("mylock: ") {
             Some(refusal) => Err(Error::unavailable(format!("{}: {refusal}", self.place))),
+            None if settings.revision < REVISION => Err(outdated(&self.database)),
             None => Ok(Standing {
                 galera,
                 moved: number(&row, "moved")? != 0,
                 other_node: chosen.filter(|node| *node != this_node),
             }),
         };
-        Ok((Settings::decode(&row)?, standing))
+        Ok((settings, standing))
     }
 }
 

@@ -71,6 +71,10 @@ impl Session {
         self.run_each(sql("privileges")).await.map(drop)
     }
 
+    pub async fn check_history_privileges(&mut self) -> Result<()> {
+        self.run_each(sql("history_privileges")).await.map(drop)
+    }
+
     pub async fn ping(&mut self) -> Result<()> {
         self.refusal = None;
         let pinged = self.connection.ping().await;

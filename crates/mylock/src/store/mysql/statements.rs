@@ -11,6 +11,15 @@ pub(super) fn quote_identifier(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
+/// A literal that is the same bytes under every character set and `sql_mode`.
+pub(super) struct Hex<T>(pub T);
+
+impl<T: AsRef<[u8]>> Display for Hex<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "X'{}'", hex::encode(&self.0))
+    }
+}
+
 pub(super) struct Nullable<T>(pub Option<T>);
 
 impl<T: Display> Display for Nullable<T> {

@@ -7,12 +7,13 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
 use super::files::Files;
-use super::tables::{Tables, sql};
+use super::tables::{ERROR, Tables, code, sql};
 use crate::error::{Error, ErrorKind, Result};
 use crate::proto::call::{Call, Reply};
 use crate::proto::{PATIENCE, Token};
 use crate::store::{
-    Amendment, Row, Selection, check_version, from_micros, micros, refuse_if_claimed,
+    Amendment, Breaking, Job, Page, Row, Run, Selection, Status, check_version, from_micros,
+    micros, refuse_if_claimed,
 };
 
 trait Work<T>: AsyncFnOnce(&mut Tables<'_>) -> sqlx::Result<T> {}
@@ -129,15 +130,19 @@ impl File {
                 let open = async |it: &mut Tables<'_>| it.open_lease(holder, ttl).await;
                 return self.write(open).await;
             }
+            // That history has gone with its file.
+            Call::Sync(batch)
+                if batch.seq.is_none() && !batch.records.is_empty() && self.is_replaced() => {}
             Call::Sync(batch) => {
                 // A poll takes the write lock only when there is something to clear.
                 if batch.seq.is_none()
                     && batch.abandons.is_empty()
+                    && batch.records.is_empty()
                     && let Some(reply) = self.read(async |it| it.poll(batch).await).await?
                 {
                     return Ok(reply);
                 }
-                return self.write(async |it| it.sync(batch).await).await;
+                return self.write(async |it| it.sync(batch, holder).await).await;
             }
             Call::Close(lease) => {
                 let end = async |it: &mut Tables<'_>| it.end_lease(lease.cast_signed()).await;
@@ -162,7 +167,34 @@ impl File {
     }
 
     pub async fn sweep(&mut self) -> Result<(u64, bool)> {
-        self.write(async |it| it.sweep().await).await
+        self.write(async |it| {
+            let (claims, has_more) = it.sweep().await?;
+            Ok((claims, has_more || it.trim(1000).await?))
+        })
+        .await
+    }
+
+    pub async fn break_claim(&mut self, name: &str, token: Token, how: &Breaking) -> Result<bool> {
+        self.write(async |it| it.break_claim(name, token.cast_signed(), how).await)
+            .await
+    }
+
+    pub async fn runs(&mut self, page: &Page) -> Result<Vec<Run>> {
+        self.read(async |it| it.runs(page).await).await
+    }
+
+    pub async fn jobs(&mut self, selection: &Selection) -> Result<Vec<Job>> {
+        self.read(async |it| it.jobs(selection).await).await
+    }
+
+    pub async fn status(&mut self) -> Result<Status> {
+        let (keep,) = self
+            .read(async |it| it.one(sql!("keep_history")).await)
+            .await?;
+        Ok(Status {
+            pause_left: Duration::ZERO,
+            keep_history: from_micros(keep),
+        })
     }
 
     pub async fn close(mut self) {
@@ -176,10 +208,14 @@ impl File {
     }
 }
 
-pub(crate) async fn install(path: Option<&Path>, max_ttl: Option<Duration>) -> Result<()> {
+pub(crate) async fn install(
+    path: Option<&Path>,
+    max_ttl: Option<Duration>,
+    keep_history: Option<Duration>,
+) -> Result<()> {
     let mut file = File::open(path).await?;
-    if let Some(max_ttl) = max_ttl {
-        let set = sql!("set_max_ttl", micros(max_ttl));
+    if max_ttl.or(keep_history).is_some() {
+        let set = sql!("configure", max_ttl.map(micros), keep_history.map(micros));
         file.write(async |it| it.run(set).await).await?;
     }
     file.close().await;
@@ -195,16 +231,10 @@ pub(crate) async fn uninstall(path: Option<&Path>) -> Result<()> {
     refuse_if_claimed(claims)
 }
 
-const ERROR: u32 = 1;
 const BUSY: u32 = 5;
 const READ_ONLY: u32 = 8;
 const CORRUPT: u32 = 11;
 const NOT_A_DATABASE: u32 = 26;
-
-/// SQLite's primary result code.
-fn code(error: &sqlx::Error) -> Option<u32> {
-    Some(error.as_database_error()?.code()?.parse::<u32>().ok()? & 0xff)
-}
 
 fn classify(error: &sqlx::Error, place: &str) -> Error {
     let cause = error

@@ -3,6 +3,7 @@
 mod file;
 mod files;
 mod folder_lock;
+mod history;
 mod sync;
 mod tables;
 

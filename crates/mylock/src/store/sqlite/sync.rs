@@ -6,6 +6,7 @@ use std::time::Duration;
 use sqlx::Result;
 
 use super::tables::{Tables, sql};
+use crate::error::Breakage;
 use crate::proto::call::{Batch, Join, News, Reply, State, Synced, Target};
 use crate::proto::rule::{Front, Limit};
 use crate::proto::{ClaimId, Keep, Token};
@@ -24,7 +25,12 @@ impl Tables<'_> {
         Ok(Some(Reply::Synced(synced)))
     }
 
-    pub async fn sync(&mut self, batch: &Batch) -> Result<Reply> {
+    pub async fn sync(&mut self, batch: &Batch, holder: &str) -> Result<Reply> {
+        let reply = self.apply(batch).await?;
+        self.record(batch, holder, &reply).await.map(|()| reply)
+    }
+
+    async fn apply(&mut self, batch: &Batch) -> Result<Reply> {
         let (lease, mut synced) = (batch.lease.cast_signed(), Synced::default());
         for (name, token, claim) in batch.abandons.iter().map(columns) {
             for (own,) in self.rows(sql!("abandon", name, token, claim)).await? {
@@ -71,6 +77,13 @@ impl Tables<'_> {
             self.clear(&target.name, target.token.cast_signed()).await?;
             self.report(lease, target, &mut synced.rows).await?;
         }
+        if synced.rows.iter().any(|row| row.state == State::Broken) {
+            for (claim, by, reason) in self.rows(sql!("breakages", lease)).await? {
+                synced
+                    .breakages
+                    .push((ClaimId(claim), Breakage { by, reason }));
+            }
+        }
         Ok(Reply::Synced(synced))
     }
 
@@ -110,7 +123,11 @@ impl Tables<'_> {
         match (found.await?.pop(), keep) {
             (None, _) => return Ok(State::Broken),
             (Some(_), Keep::AtLeast(hold)) => {
-                let until = self.now + micros(hold);
+                let until = if hold.is_zero() {
+                    0
+                } else {
+                    self.now + micros(hold)
+                };
                 self.run(sql!("keep", lease, claim, until)).await?;
             }
             (Some((on, holder)), Keep::Detached(ttl)) if on == lease => {

@@ -5,10 +5,19 @@ use std::time::{Duration, SystemTime};
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{Connection, Executor, FromRow, Result, Row as _, Sqlite, SqliteConnection};
 
+use crate::error::Breakage;
 use crate::proto::call::Reply;
-use crate::store::{Amendment, Row, Selection, micros};
+use crate::store::{Amendment, Breaking, Row, Selection, micros};
 
 const SWEEP_LEASES: usize = 16;
+
+pub(super) const ERROR: u32 = 1;
+const CONSTRAINT: u32 = 19;
+
+/// SQLite's primary result code.
+pub(super) fn code(error: &sqlx::Error) -> Option<u32> {
+    Some(error.as_database_error()?.code()?.parse::<u32>().ok()? & 0xff)
+}
 
 type Query<'q> = sqlx::query::Query<'q, Sqlite, SqliteArguments>;
 
@@ -18,7 +27,11 @@ impl<T: for<'r> FromRow<'r, SqliteRow>> Columns for T {}
 /// The statement of that name, with its arguments.
 macro_rules! sql {
     ($name:literal $(, $argument:expr)*) => {{
-        let file = include_str!("../../../sql/sqlite/statements.sql");
+        let file = concat!(
+            include_str!("../../../sql/sqlite/statements.sql"),
+            "\n",
+            include_str!("../../../sql/sqlite/history.sql")
+        );
         sqlx::query(crate::store::statement(file, $name))$(.bind($argument))*
     }};
 }
@@ -50,12 +63,19 @@ impl<'c> Tables<'c> {
         row.ok_or(sqlx::Error::RowNotFound)
     }
 
-    /// Creates the tables if they are not there. Returns `schema_version`, `serves_older` and `max_ttl`.
+    /// Creates the tables and columns that are not there. Returns `schema_version`, `serves_older` and `max_ttl`.
     pub async fn install(&mut self) -> Result<(i64, i64, i64)> {
         if let (false,) = self.one(sql!("is_installed")).await? {
             let mut transaction = self.connection.begin_with("BEGIN IMMEDIATE").await?;
             let tables = include_str!("../../../sql/sqlite/tables.sql");
             transaction.execute(tables).await?;
+            transaction
+                .execute(include_str!("../../../sql/sqlite/history_tables.sql"))
+                .await?;
+            let mut tables = Tables::new(&mut transaction);
+            if let (false,) = tables.one(sql!("has_new_columns")).await? {
+                tables.run(sql!("add_columns")).await?;
+            }
             transaction.commit().await?;
         }
         self.one(sql!("settings")).await
@@ -92,6 +112,7 @@ impl<'c> Tables<'c> {
     }
 
     pub async fn end_lease(&mut self, lease: i64) -> Result<u64> {
+        self.aside(sql!("note_expiry", lease, self.now)).await?;
         let deleted = self.drop_claims(lease, 0, i64::MAX).await?;
         self.run(sql!("delete_breaks", lease)).await?;
         self.run(sql!("delete_lease", lease)).await?;
@@ -124,12 +145,64 @@ impl<'c> Tables<'c> {
         Ok((deleted, expired.len() == SWEEP_LEASES))
     }
 
-    pub async fn amend(&mut self, name: &str, token: i64, amendment: Amendment) -> Result<bool> {
-        let found: Option<(i64, i64, String, i64, i64, bool)> = self
+    /// Its lease and number, that lease's kind, expiry and `seq`, and whether it is broken.
+    async fn claim(
+        &mut self,
+        name: &str,
+        token: i64,
+    ) -> Result<Option<(i64, i64, String, i64, i64, bool)>> {
+        Ok(self
             .rows(sql!("claim", name.as_bytes(), token))
             .await?
-            .pop();
-        let Some((lease, claim, kind, expires_at, lease_seq, is_broken)) = found else {
+            .pop())
+    }
+
+    /// Returns whether the history has it, if there was a claim to break.
+    pub async fn break_claim(&mut self, name: &str, token: i64, how: &Breaking) -> Result<bool> {
+        let found = self.claim(name, token).await?;
+        let Some((lease, claim, kind, expires_at, ..)) =
+            found.filter(|it| how.now || it.3 < i64::MAX)
+        else {
+            return Ok(true);
+        };
+        // Nobody runs under what is left of a minimum hold, so that need not run out.
+        let is_at_once = how.now || kind == "min-hold";
+        let end = if is_at_once { self.now } else { expires_at };
+        let Breakage { by, reason } = &how.breakage;
+        self.run(sql!("insert_break", lease, claim, end, by, reason))
+            .await?;
+        let is_recorded = self
+            .aside(sql!("record_break", name.as_bytes(), token, self.now))
+            .await?;
+        self.trim(16).await?;
+        if kind != "lease" {
+            self.run(sql!("shorten_lease", lease, end)).await?;
+        }
+        self.clear(name, token + 1).await.map(|()| is_recorded)
+    }
+
+    /// Runs a statement on the history, and returns whether it worked. A lock must not fail for a missing
+    /// table or a trigger. Other errors may have ended the transaction.
+    pub async fn aside(&mut self, query: Query<'_>) -> Result<bool> {
+        match self.run(query).await {
+            Err(error) if matches!(code(&error), Some(ERROR | CONSTRAINT)) => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    /// Deletes up to `most` old runs, and as many names. Returns whether there may be more.
+    pub async fn trim(&mut self, most: i64) -> Result<bool> {
+        let mut has_more = false;
+        for trim in [sql!("trim_runs"), sql!("trim_jobs")] {
+            has_more |= self.aside(trim.bind(self.now).bind(most)).await?
+                && self.one::<(i64,)>(sql!("changes")).await?.0 == most;
+        }
+        Ok(has_more)
+    }
+
+    pub async fn amend(&mut self, name: &str, token: i64, amendment: Amendment) -> Result<bool> {
+        let found = self.claim(name, token).await?;
+        let Some((lease, _, kind, expires_at, lease_seq, is_broken)) = found else {
             return Ok(false);
         };
         let is_held = expires_at > self.now && !is_broken;
@@ -139,16 +212,6 @@ impl<'c> Tables<'c> {
                 self.run(renew).await.map(|_| true)
             }
             (Amendment::Release, "detached") => self.end_lease(lease).await.map(|_| is_held),
-            (Amendment::Break { now }, kind) if now || expires_at < i64::MAX => {
-                // Nobody runs under what is left of a minimum hold, so that need not run out.
-                let is_at_once = now || kind == "min-hold";
-                let end = if is_at_once { self.now } else { expires_at };
-                self.run(sql!("insert_break", lease, claim, end)).await?;
-                if kind != "lease" {
-                    self.run(sql!("shorten_lease", lease, end)).await?;
-                }
-                self.clear(name, token + 1).await.map(|()| true)
-            }
             _ => Ok(false),
         }
     }
@@ -169,14 +232,15 @@ impl<'c> Tables<'c> {
     }
 }
 
+pub(super) fn text(row: &SqliteRow, column: usize) -> Result<Option<String>> {
+    let bytes: Option<&[u8]> = row.try_get_unchecked(column)?;
+    Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+}
+
 fn decode(row: &SqliteRow) -> Result<Row> {
-    let text = |column| {
-        let bytes: Option<&[u8]> = row.try_get_unchecked(column)?;
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
-    };
     Row::decode(
         |at| row.try_get_unchecked(at),
         |at| row.try_get_unchecked(at),
-        text,
+        |at| text(row, at),
     )
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::definitions::{self, COMPAT_COMMENT, Procedure, VIEW_NAME};
+use super::definitions::{
+    self, COMPAT_COMMENT, HISTORY_TABLES, HISTORY_VIEW, LOCKS_VIEW, Procedure, TABLES, View,
+};
 use super::sql;
 use crate::error::Result;
 use crate::store::mysql::Session;
@@ -80,7 +82,9 @@ impl Catalog {
     /// Whether none of mylock's tables is there, and none of its procedures.
     pub fn is_empty(&self) -> bool {
         let mut own = definitions::procedures().filter(|it| !it.is_compat());
-        !definitions::parts().iter().any(|part| self.has(&part.name))
+        !definitions::parts(TABLES)
+            .iter()
+            .any(|part| self.has(&part.name))
             && !own.any(|it| self.procedures.contains_key(it.name))
     }
 
@@ -108,49 +112,63 @@ impl Catalog {
         }
     }
 
-    pub fn view(&self) -> State {
-        match self.parts.get(VIEW_NAME) {
+    /// What has no mark that this account can read goes with the public procedures, which come last.
+    pub fn is_outdated(&self) -> bool {
+        definitions::public().any(|it| self.procedure(it) == State::Changed)
+    }
+
+    pub fn view(&self, view: &View) -> State {
+        match self.parts.get(view.name) {
             None => State::Missing,
             Some(text) if text.is_empty() => State::Unreadable,
-            Some(text) if text.contains(&definitions::view_mark()) => State::Same,
+            Some(text) if text.contains(&view.mark()) => State::Same,
             Some(_) => State::Changed,
         }
     }
 
     fn differences(&self) -> Differences {
         let mut differences = Differences::default();
-        let mut note = |name: &str, state| match state {
-            State::Missing => differences.missing.push(name.to_owned()),
-            State::Changed => differences.changed.push(name.to_owned()),
-            State::Unreadable => differences.unread = true,
-            State::Same => {}
-        };
         let compat = self.compat(true);
         for procedure in definitions::public()
             .chain(compat)
             .chain(definitions::internal())
         {
-            note(procedure.name, self.procedure(procedure));
+            differences.note(procedure.name, self.procedure(procedure));
         }
-        note(VIEW_NAME, self.view());
-        for part in definitions::parts() {
+        self.compare(&LOCKS_VIEW, TABLES, &mut differences);
+        if self.has("mylock_counter") && !self.has_every_slot {
+            differences.note("rows of mylock_counter", State::Missing);
+        }
+        differences.changed.sort();
+        differences
+    }
+
+    fn compare(&self, view: &View, tables: &'static str, differences: &mut Differences) {
+        differences.note(view.name, self.view(view));
+        for part in definitions::parts(tables) {
             let table = part.name.split_once('.').map(|(table, _)| table);
             match self.parts.get(&part.name) {
                 None if table.is_some_and(|table| !self.has(table)) => {}
-                None => note(&part.name, State::Missing),
+                None => differences.note(&part.name, State::Missing),
                 Some(shape) if *shape == part.shape => {}
                 Some(_) if table.is_none() => differences.off_innodb.push(part.name),
-                Some(shape) => note(
+                Some(shape) => differences.note(
                     &format!("{} ({shape}, not {})", part.name, part.shape),
                     State::Changed,
                 ),
             }
         }
-        if self.has("mylock_counter") && !self.has_every_slot {
-            note("rows of mylock_counter", State::Missing);
+    }
+}
+
+impl Differences {
+    fn note(&mut self, name: &str, state: State) {
+        match state {
+            State::Missing => self.missing.push(name.to_owned()),
+            State::Changed => self.changed.push(name.to_owned()),
+            State::Unreadable => self.unread = true,
+            State::Same => {}
         }
-        differences.changed.sort();
-        differences
     }
 }
 
@@ -161,12 +179,15 @@ impl Session {
         text(&self.call_for_row(show).await?, 2)
     }
 
-    pub async fn differences(&mut self) -> Result<Differences> {
-        let mut differences = Catalog::read(self).await?.differences();
+    /// Those of what locks need, and those of the history.
+    pub async fn differences(&mut self) -> Result<(Differences, Differences)> {
+        let catalog = Catalog::read(self).await?;
+        let (mut differences, mut history) = (catalog.differences(), Differences::default());
+        catalog.compare(&HISTORY_VIEW, HISTORY_TABLES, &mut history);
         for row in self.run(sql("triggers")).await? {
             differences.changed.push(text(&row, 0)?);
         }
-        Ok(differences)
+        Ok((differences, history))
     }
 
     /// A table in the database that is not mylock's, if this account can see one.

@@ -5,8 +5,21 @@ include!(concat!(env!("OUT_DIR"), "/manifest.rs"));
 
 pub(super) const SESSION: &str = include_str!("../../../../sql/mysql/session.sql");
 pub(super) const TABLES: &str = include_str!("../../../../sql/mysql/tables.sql");
-const VIEW: &str = include_str!("../../../../sql/mysql/view.sql");
-pub(super) const VIEW_NAME: &str = "mylock_locks";
+pub(super) const HISTORY_TABLES: &str = include_str!("../../../../sql/mysql/history/tables.sql");
+
+pub(super) struct View {
+    pub name: &'static str,
+    source: &'static str,
+}
+
+pub(super) const LOCKS_VIEW: View = View {
+    name: "mylock_locks",
+    source: include_str!("../../../../sql/mysql/view.sql"),
+};
+pub(super) const HISTORY_VIEW: View = View {
+    name: "mylock_history",
+    source: include_str!("../../../../sql/mysql/history/view.sql"),
+};
 
 /// The tables that say who holds what. An empty one cannot stand in for a lost one.
 pub(super) const LOCK_TABLES: [&str; 2] = ["mylock_lease", "mylock_claim"];
@@ -116,12 +129,14 @@ fn mark(source: &str) -> String {
     format!("mylock {:08x}", crc32fast::hash(essence(source).as_bytes()))
 }
 
-pub(super) fn view_mark() -> String {
-    mark(VIEW)
-}
+impl View {
+    pub fn mark(&self) -> String {
+        mark(self.source)
+    }
 
-pub(super) fn create_view() -> String {
-    VIEW.replace("{mark}", &view_mark())
+    pub fn create(&self) -> String {
+        self.source.replace("{mark}", &self.mark())
+    }
 }
 
 /// A table, column or key.
@@ -134,9 +149,10 @@ pub(super) struct Part {
     pub addable: Option<[&'static str; 3]>,
 }
 
-pub(super) fn parts() -> Vec<Part> {
+/// Those of [`TABLES`] or [`HISTORY_TABLES`].
+pub(super) fn parts(tables: &'static str) -> Vec<Part> {
     let mut parts = Vec::new();
-    for statement in TABLES.split("CREATE TABLE IF NOT EXISTS ").skip(1) {
+    for statement in tables.split("CREATE TABLE IF NOT EXISTS ").skip(1) {
         let (table, rest) = statement.split_once(" (").unwrap_or_default();
         let mut push = |name: String, shape: &str, addable| {
             let shape = shape.to_lowercase();
@@ -203,8 +219,14 @@ mod tests {
     fn the_revision_rises_with_the_text() {
         let sources: String = procedures().map(|procedure| procedure.source).collect();
         assert_eq!(
-            (REVISION, mark(&(sources + TABLES + VIEW)).as_str()),
-            (3, "mylock 70193931"),
+            (
+                REVISION,
+                mark(
+                    &(sources + TABLES + LOCKS_VIEW.source + HISTORY_TABLES + HISTORY_VIEW.source)
+                )
+                .as_str()
+            ),
+            (4, "mylock 0d26fc11"),
             "if this revision has been released, raise it in manifest.txt, and add to CHANGED_SINCE_A_RELEASE; then update this test"
         );
     }

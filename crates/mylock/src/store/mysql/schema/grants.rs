@@ -13,24 +13,36 @@ pub enum Role {
     Application,
     /// Creates the database, and installs, upgrades and removes the schema. It can also lock.
     Installer,
-    /// Lists locks and runs [`doctor`](crate::admin::doctor), but can neither take nor break one.
+    /// Lists locks, reads the history and runs [`doctor`](crate::admin::doctor), but can neither take nor break one.
     Monitor,
 }
 
 pub(crate) fn grants(role: Role, database: &str, user: &str, host: &str) -> String {
     let parts: &[_] = match role {
-        Role::Application => &["application", "replication", "last_statement"],
+        Role::Application => &["application", "history", "replication", "last_statement"],
         Role::Installer => &["installer", "replication"],
         Role::Monitor => &["monitor", "replication"],
     };
+    fill(
+        parts,
+        database,
+        &format!("{}@{}", quote_identifier(user), quote_identifier(host)),
+    )
+}
+
+/// What an application needs besides, to record runs.
+pub(crate) fn history_grants(database: &str) -> String {
+    fill(&["history"], database, "USER")
+}
+
+fn fill(parts: &[&str], database: &str, account: &str) -> String {
     let lines = parts
         .iter()
         .flat_map(|part| statement(GRANTS, part).lines());
     let statements = lines.filter(|line| !line.starts_with("--"));
     let template: String = statements.flat_map(|line| [line, "\n"]).collect();
-    let account = format!("{}@{}", quote_identifier(user), quote_identifier(host));
     // Piece by piece, so that neither name is searched for the other's placeholder.
     let pieces = template.split("{database}");
-    let pieces: Vec<_> = pieces.map(|it| it.replace("{account}", &account)).collect();
+    let pieces: Vec<_> = pieces.map(|it| it.replace("{account}", account)).collect();
     pieces.join(&quote_identifier(database))
 }

@@ -4,11 +4,13 @@
 use std::collections::BTreeMap;
 
 use super::catalog::{Catalog, State};
-use super::definitions::{self, LOCK_TABLES, Procedure, SESSION, TABLES};
+use super::definitions::{
+    self, HISTORY_TABLES, HISTORY_VIEW, LOCK_TABLES, LOCKS_VIEW, Procedure, SESSION, TABLES, View,
+};
 use super::online::{ALREADY_THERE, Online, Replacing};
 use super::{Plan, REVISION, quote_identifier, raise_revision, sql};
 use crate::config::MySqlConfig;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::store::SCHEMA_VERSION;
 use crate::store::mysql::Session;
 
@@ -40,7 +42,7 @@ impl Session {
         let revision = self.installed_revision(&catalog).await?;
         // Programs install at every start, and the older of two must undo nothing.
         if revision.is_some_and(|revision| revision > REVISION) {
-            return self.run(plan.configure()).await.map(drop);
+            return self.run_each(&plan.configure()).await.map(drop);
         }
         self.refuse_foreign(&catalog, plan)?;
 
@@ -129,13 +131,18 @@ impl Online<'_> {
             self.let_first_revision_wait_outside(catalog).await?;
         }
         self.install_tables(catalog).await?;
+        match self.install_history(catalog).await {
+            // An account without the history's grants cannot see that it is there.
+            Err(it) if it.kind() == ErrorKind::AccessDenied && revision == Some(REVISION) => {}
+            outcome => outcome?,
+        }
         // Before the procedures, so that an older program leaves an interrupted upgrade alone.
         if revision.is_some_and(|revision| revision < REVISION) {
             self.main.run_each(&raise_revision()).await?;
         }
         self.install_code(catalog, plan).await?;
         self.close_workers().await;
-        self.main.run(plan.configure()).await?;
+        self.main.run_each(&plan.configure()).await?;
         if revision.is_none() {
             self.main.run_each(&raise_revision()).await?;
         }
@@ -159,7 +166,7 @@ impl Online<'_> {
     }
 
     async fn install_tables(&mut self, catalog: &Catalog) -> Result<()> {
-        let mut missing = definitions::parts();
+        let mut missing = definitions::parts(TABLES);
         missing.retain(|part| !catalog.has(&part.name));
         if !catalog.has_every_slot || missing.iter().any(|part| !part.name.contains('.')) {
             self.main.run_each(TABLES).await?;
@@ -176,17 +183,26 @@ impl Online<'_> {
         Ok(())
     }
 
-    async fn install_code(&mut self, catalog: &Catalog, plan: &Plan) -> Result<()> {
-        // What has no mark that this account can read goes with the public procedures, which come last.
-        let is_changed = |it| catalog.procedure(it) == State::Changed;
-        let is_upgrade = definitions::public().any(is_changed);
-        let create = definitions::create_view();
-        match catalog.view() {
-            State::Missing => drop(self.main.run(create).await?),
-            State::Same => {}
-            State::Unreadable if !is_upgrade => {}
-            _ => self.change(definitions::VIEW_NAME, &create).await?,
+    async fn install_history(&mut self, catalog: &Catalog) -> Result<()> {
+        let parts = definitions::parts(HISTORY_TABLES);
+        if !parts.iter().all(|part| catalog.has(&part.name)) {
+            self.main.run_each(HISTORY_TABLES).await?;
         }
+        self.install_view(catalog, &HISTORY_VIEW).await
+    }
+
+    async fn install_view(&mut self, catalog: &Catalog, view: &View) -> Result<()> {
+        match catalog.view(view) {
+            State::Missing => self.main.run(view.create()).await.map(drop),
+            State::Same => Ok(()),
+            State::Unreadable if !catalog.is_outdated() => Ok(()),
+            _ => self.change(view.name, &view.create()).await,
+        }
+    }
+
+    async fn install_code(&mut self, catalog: &Catalog, plan: &Plan) -> Result<()> {
+        let is_upgrade = catalog.is_outdated();
+        self.install_view(catalog, &LOCKS_VIEW).await?;
         let ours: Vec<_> = catalog.compat(true).map(|it| it.name).collect();
         let is_wanted = |it: &&Procedure| !it.is_compat() || plan.compat || ours.contains(&it.name);
         for procedure in definitions::procedures().filter(is_wanted) {

@@ -11,9 +11,10 @@ mod probe;
 mod script;
 mod uninstall;
 
+pub(crate) use catalog::Differences;
 pub(crate) use definitions::REVISION;
 pub use grants::Role;
-pub(crate) use grants::grants;
+pub(crate) use grants::{grants, history_grants};
 pub use migration::Migration;
 pub(crate) use plan::Plan;
 use plan::{drop_procedure, raise_revision, sql};

@@ -15,6 +15,7 @@ pub(super) fn sql(name: &str) -> &'static str {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Plan {
     pub max_ttl: Option<Duration>,
+    pub keep_history: Option<Duration>,
     pub compat: bool,
     pub replace: bool,
     pub restored: bool,
@@ -23,12 +24,16 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(super) fn configure(&self) -> String {
+        let keep = |keep| sql("keep_history").replace("{micros}", &micros(keep).to_string());
         format!(
-            "CALL mylock_internal_configure({}, {}, {});",
+            "CALL mylock_internal_configure({}, {}, {});\n{}",
             Nullable(self.max_ttl.map(micros)),
             self.restored,
-            self.skip_pause
+            self.skip_pause,
+            self.keep_history.map(keep).unwrap_or_default()
         )
+        .trim_end()
+        .to_owned()
     }
 }
 

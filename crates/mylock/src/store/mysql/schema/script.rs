@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::definitions::{self, Procedure, SESSION, TABLES};
+use super::definitions::{
+    self, HISTORY_TABLES, HISTORY_VIEW, LOCKS_VIEW, Procedure, SESSION, TABLES,
+};
 use super::{Plan, REVISION, drop_procedure, raise_revision, sql};
 use crate::store::{SCHEMA_VERSION, statement};
 
@@ -45,11 +47,13 @@ impl Plan {
         // A server or an account that cannot have procedures fails here, before there are tables.
         script.add_procedure(definitions::first(), false);
         script.add_each(TABLES);
+        script.add_each(HISTORY_TABLES);
         for choice in column_additions() {
             script.add_chosen(&choice);
         }
         script.add_each(&raise_revision());
-        script.add_each(&definitions::create_view());
+        script.add_each(&LOCKS_VIEW.create());
+        script.add_each(&HISTORY_VIEW.create());
         let is_wanted = |it: &&Procedure| self.compat || !it.is_compat();
         for procedure in definitions::procedures().skip(1).filter(is_wanted) {
             script.add_procedure(procedure, self.recreates(procedure, outdated));
@@ -95,7 +99,10 @@ impl Plan {
 /// One `ALTER` for each table, since callers stand still while it waits.
 fn column_additions() -> impl Iterator<Item = String> {
     let mut tables = BTreeMap::<_, Vec<_>>::new();
-    for [table, name, definition] in definitions::parts().iter().filter_map(|it| it.addable) {
+    for [table, name, definition] in definitions::parts(TABLES)
+        .iter()
+        .filter_map(|it| it.addable)
+    {
         let addition = statement(SCRIPT, "addition")
             .replace("{name}", name)
             .replace("{definition}", &definition.replace('\'', "''"));

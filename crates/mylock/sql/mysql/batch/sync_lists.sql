@@ -1,11 +1,13 @@
 -- Any call of mylock_sync.
-CREATE PROCEDURE mylock_internal_sync_all(
+CREATE PROCEDURE mylock_internal_sync_lists(
   p_lease BIGINT, p_seq BIGINT, p_ops JSON, p_watch LONGTEXT CHARACTER SET utf8mb4,
   -- Whether it has waited for a row in vain already.
-  p_blocked BOOLEAN)
+  p_blocked BOOLEAN,
+  -- Whether to record runs 'within' the transaction or 'after' it, or (NULL) not at all.
+  p_history VARCHAR(6) CHARACTER SET ascii, p_records JSON)
 SQL SECURITY INVOKER
 BEGIN
-  DECLARE v_lowest, v_barrier, v_now, v_seq, v_ttl, v_expires_at, v_breaks, v_base, v_ahead BIGINT;
+  DECLARE v_lowest, v_barrier, v_now, v_seq, v_ttl, v_expires_at, v_breaks, v_base, v_ahead, v_unused BIGINT;
   DECLARE v_leaves JSON DEFAULT JSON_EXTRACT(p_ops, '$.leave');
   DECLARE v_joins JSON DEFAULT JSON_EXTRACT(p_ops, '$.join');
   -- The rarer lists.
@@ -18,6 +20,7 @@ BEGIN
     CALL mylock_internal_apply(p_lease, 'abandon', JSON_EXTRACT(v_rest, '$.abandon'), NULL, NULL, NULL, v_rows);
   END IF;
   CALL mylock_internal_start(v_joins IS NOT NULL OR p_watch IS NOT NULL, v_lowest, v_barrier);
+  IF p_history = 'within' THEN CALL mylock_internal_reach_history(); END IF;
   IF p_seq IS NULL THEN
     SELECT MAX(seq), MAX(expires_at) INTO v_seq, v_expires_at FROM mylock_lease WHERE id = p_lease AND kind = 'lease';
   ELSE
@@ -66,11 +69,19 @@ BEGIN
       ELSE
         CALL mylock_internal_apply(p_lease, 'join', v_joins, FALSE, v_lowest, v_barrier, v_rows);
       END IF;
-      SET v_joins = NULL;
+      SET v_joins = NULL, v_alone = NULL;
     END IF;
   END IF;
+  IF v_state = 'ok' AND p_watch IS NOT NULL THEN
+    CALL mylock_internal_apply(p_lease, 'watch', p_watch, v_repeat, v_lowest, v_barrier, v_rows);
+  END IF;
+  -- Last, so that no row of the history is locked while the call waits for another.
+  IF p_history = 'within' THEN
+    CALL mylock_internal_write_runs(p_lease, JSON_EXTRACT(p_ops, '$.join'), p_records, v_alone, v_rows);
+    -- More than it can have added. An ending has the time for a backlog.
+    CALL mylock_internal_trim(2 * COALESCE(JSON_LENGTH(p_ops, '$.join'), 0) + COALESCE(100 + JSON_LENGTH(p_records), 0), v_unused);
+  END IF;
   IF v_state = 'ok' THEN
-    IF p_watch IS NOT NULL THEN CALL mylock_internal_apply(p_lease, 'watch', p_watch, v_repeat, v_lowest, v_barrier, v_rows); END IF;
     -- A large batch is short of time, and its claims are seldom waited for.
     IF LENGTH(@mylock_wake_locks) > 1 OR JSON_LENGTH(v_joins) <= 16 OR LENGTH(v_rows) < 1000 THEN
       CALL mylock_internal_wake_locks(p_lease, IF(LENGTH(@mylock_wake_locks) > 1, v_leaves, NULL),
@@ -83,8 +94,12 @@ BEGIN
     END IF;
   END IF;
   COMMIT AND NO CHAIN NO RELEASE;
+  IF p_history = 'after' THEN
+    CALL mylock_internal_write_late(p_lease, JSON_EXTRACT(p_ops, '$.join'), p_records, v_alone, v_rows);
+  END IF;
   IF v_renew IS NOT NULL AND v_now >= COALESCE(@mylock_sweep_at, 0) THEN
     CALL mylock_internal_tidy();
+    IF @mylock_expired IS NOT NULL THEN CALL mylock_internal_write_expiries(); END IF;
   END IF;
   CALL mylock_internal_reply(v_state,
     IF(v_renew OR NOT v_renew AND v_barrier IS NULL, (LEAST(v_expires_at - v_now, v_ttl) - v_ttl DIV 10) DIV 1000, NULL),

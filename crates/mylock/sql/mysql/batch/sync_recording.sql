@@ -1,0 +1,24 @@
+-- A call that records runs. They ride in its transaction. If anything fails, the call is made again
+-- without them, so that no trouble with the history can fail a lock.
+CREATE PROCEDURE mylock_internal_sync_recording(
+  p_lease BIGINT, p_seq BIGINT, p_ops JSON, p_watch LONGTEXT CHARACTER SET utf8mb4)
+SQL SECURITY INVOKER
+body: BEGIN
+  DECLARE v_records JSON DEFAULT JSON_EXTRACT(p_ops, '$.record');
+  DECLARE v_error INT;
+  SET p_ops = JSON_REMOVE(p_ops, '$.record');
+  -- A session that has just failed twice does not wait again.
+  IF TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) >= COALESCE(@mylock_record_at, 0) THEN
+    BEGIN
+      DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+        GET DIAGNOSTICS CONDITION 1 v_error = MYSQL_ERRNO;
+        ROLLBACK AND NO CHAIN NO RELEASE;
+      END;
+      CALL mylock_internal_sync_lists(p_lease, p_seq, p_ops, p_watch, FALSE, 'within', v_records);
+      LEAVE body;
+    END;
+  END IF;
+  -- A grant does not wait a second time for its start, which its ending makes up for.
+  CALL mylock_internal_sync_lists(p_lease, p_seq, p_ops, p_watch, FALSE,
+    IF(v_error IS NULL OR v_error = 1205 AND v_records IS NULL, NULL, 'after'), v_records);
+END
