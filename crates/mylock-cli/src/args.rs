@@ -31,7 +31,7 @@ pub fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Say what is happening, on stderr; twice for more
+    /// Say what is happening and when, on stderr; twice for more
     #[arg(short, long, global = true, action = ArgAction::Count, display_order = 100)]
     pub verbose: u8,
     #[command(flatten)]
@@ -97,6 +97,9 @@ pub enum Command {
     List {
         /// Only the names that start with this
         prefix: Option<String>,
+        /// Keep the list up to date, until Ctrl-C
+        #[arg(long)]
+        watch: bool,
         #[command(flatten)]
         format: Format,
     },
@@ -110,7 +113,7 @@ pub enum Command {
     },
     /// Take a lock away; returns once the claim is gone
     Break(Break),
-    /// Delete every claim that has expired, and print how many
+    /// Delete expired claims and old history, and print how many claims
     Sweep,
     /// Check whether this server is safe for locks
     Doctor(Format),
@@ -134,6 +137,9 @@ pub struct Init {
     /// The longest TTL of a lease, and so the pause after a failover [at first: 60s]
     #[arg(long, value_name = "D", value_parser = duration::positive)]
     pub max_ttl: Option<Duration>,
+    /// How long the history keeps a run [at first: 30d]
+    #[arg(long, value_name = "D", value_parser = duration::positive)]
+    pub keep_history: Option<Duration>,
     /// Add the procedures acquire_lock and release_lock
     #[arg(long)]
     pub compat: bool,
@@ -170,14 +176,14 @@ pub struct Init {
     #[arg(
         long,
         value_name = "USER",
-        conflicts_with_all = ["max_ttl", "compat", "replace", "restored", "skip_pause", "print"]
+        conflicts_with_all = ["max_ttl", "keep_history", "compat", "replace", "restored", "skip_pause", "print"]
     )]
     pub print_grants: Option<String>,
     /// What that account is for [default: application]
     #[arg(
         long,
         requires = "print_grants",
-        conflicts_with_all = ["max_ttl", "compat", "replace", "restored", "skip_pause", "print"]
+        conflicts_with_all = ["max_ttl", "keep_history", "compat", "replace", "restored", "skip_pause", "print"]
     )]
     pub role: Option<AccountRole>,
 }
@@ -241,6 +247,12 @@ pub struct Run {
     /// Keep the lock until D after the grant, even if the command ends sooner. Implies -n unless -w is given
     #[arg(long, value_name = "D", value_parser = duration::positive)]
     pub min_hold: Option<Duration>,
+    /// If the command fails, take the minimum hold back, so that another host may try again
+    #[arg(long, requires = "min_hold")]
+    pub release_on_failure: bool,
+    /// Leave this run out of the history
+    #[arg(long)]
+    pub no_history: bool,
     /// Stop a command that is still running after D, and exit 124
     #[arg(long, value_name = "D", value_parser = duration::positive)]
     pub max_hold: Option<Duration>,
@@ -311,6 +323,9 @@ pub struct Break {
     /// Do not wait for the holder to stop. It may still be at work when the next one starts
     #[arg(long)]
     pub now: bool,
+    /// Why; the holder is told, and the history keeps it
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Args)]

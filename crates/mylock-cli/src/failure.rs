@@ -1,6 +1,8 @@
-//! Every way in which a subcommand can end other than by plain success.
+//! Every way in which a subcommand can end other than by plain success, and its exit code.
 
 use std::io;
+
+use mylock::ErrorKind;
 
 use crate::sanitize::without_url;
 use crate::signalled::Death;
@@ -48,6 +50,31 @@ impl Failure {
         Self::NotHeld(format!(
             "token {token} does not hold \"{name}\"; `mylock show` tells who does"
         ))
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Exited(code) | Self::Busy { code, .. } => *code,
+            Self::Signalled(death) => 128_u8.saturating_add(death.signal),
+            Self::OutputClosed => 0,
+            Self::Usage(_) => 64,
+            Self::Unreachable(_) => 69,
+            Self::Os { .. } => 71,
+            Self::NotHeld(_) => 76,
+            Self::UnsafeServer => 78,
+            Self::HeldTooLong => 124,
+            Self::CannotRun { cause, .. } if cause.kind() == io::ErrorKind::NotFound => 127,
+            Self::CannotRun { .. } => 126,
+            Self::Library(error) => match error.kind() {
+                ErrorKind::InvalidInput => 64,
+                ErrorKind::Deadlock => 74,
+                ErrorKind::Busy => 75,
+                ErrorKind::Lost => 76,
+                ErrorKind::AccessDenied => 77,
+                ErrorKind::Schema | ErrorKind::Unsupported => 78,
+                _ => 69,
+            },
+        }
     }
 
     pub fn message(&self) -> Option<String> {

@@ -1,4 +1,4 @@
-//! The `mylock` command. This file parses, dispatches, and alone decides the exit code.
+//! The `mylock` command. This file parses, dispatches and exits.
 
 mod args;
 mod commands;
@@ -15,13 +15,10 @@ mod stderr;
 mod supervise;
 mod waiting;
 
-use std::io;
 use std::process::ExitCode;
 
-use mylock::ErrorKind;
-
 use crate::args::{Cli, Command};
-use crate::commands::{admin, detached, doctor, inspect, manual, run};
+use crate::commands::{admin, detached, doctor, inspect, manual, run, watch};
 use crate::failure::{Failure, Result};
 
 fn main() -> ExitCode {
@@ -56,7 +53,7 @@ fn main() -> ExitCode {
     if let Failure::Signalled(death) = &failure {
         death.repeat_keyboard_interrupt();
     }
-    ExitCode::from(exit_code(&failure))
+    ExitCode::from(failure.exit_code())
 }
 
 fn dispatch(cli: &Cli) -> Result {
@@ -73,8 +70,17 @@ fn dispatch(cli: &Cli) -> Result {
             Command::Renew { lock, ttl } => detached::renew(database, lock, *ttl).await,
             Command::Release(args) => detached::release(database, args).await,
             Command::Check(lock) => inspect::check(database, lock).await,
-            Command::List { prefix, format } => {
-                inspect::list(database, prefix.as_deref().unwrap_or(""), format).await
+            Command::List {
+                prefix,
+                watch,
+                format,
+            } => {
+                let prefix = prefix.as_deref().unwrap_or("");
+                if *watch {
+                    watch::watch(database, prefix, format).await
+                } else {
+                    inspect::list(database, prefix, format).await
+                }
             }
             Command::Show { name, format } => inspect::show(database, name, format).await,
             Command::Break(args) => admin::break_lock(database, args).await,
@@ -97,29 +103,4 @@ fn hide_driver_panics() {
             report(panic);
         }
     }));
-}
-
-fn exit_code(failure: &Failure) -> u8 {
-    match failure {
-        Failure::Exited(code) | Failure::Busy { code, .. } => *code,
-        Failure::Signalled(death) => 128_u8.saturating_add(death.signal),
-        Failure::OutputClosed => 0,
-        Failure::Usage(_) => 64,
-        Failure::Unreachable(_) => 69,
-        Failure::Os { .. } => 71,
-        Failure::NotHeld(_) => 76,
-        Failure::UnsafeServer => 78,
-        Failure::HeldTooLong => 124,
-        Failure::CannotRun { cause, .. } if cause.kind() == io::ErrorKind::NotFound => 127,
-        Failure::CannotRun { .. } => 126,
-        Failure::Library(error) => match error.kind() {
-            ErrorKind::InvalidInput => 64,
-            ErrorKind::Deadlock => 74,
-            ErrorKind::Busy => 75,
-            ErrorKind::Lost => 76,
-            ErrorKind::AccessDenied => 77,
-            ErrorKind::Schema | ErrorKind::Unsupported => 78,
-            _ => 69,
-        },
-    }
 }

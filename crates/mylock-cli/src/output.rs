@@ -36,15 +36,20 @@ pub fn print_json(value: &impl Serialize) -> Result {
 
 /// Aligns the cells that `write` separates with tabs.
 pub fn print_table(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result {
-    print(|out| {
-        let mut table = TabWriter::new(out).ansi(console::colors_enabled());
-        write(&mut table)?;
-        table.flush()
-    })
+    print(|out| align(out, write))
 }
 
-pub fn print_claims(claims: &[Claim]) -> Result {
-    print_table(|table| {
+fn align(
+    out: &mut dyn Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut table = TabWriter::new(out).ansi(console::colors_enabled());
+    write(&mut table)?;
+    table.flush()
+}
+
+pub fn write_claims(out: &mut dyn Write, claims: &[Claim]) -> io::Result<()> {
+    align(out, |table| {
         let headings = [
             "NAME",
             "STATE",

@@ -131,7 +131,7 @@ struct Events;
 
 impl<S: Subscriber> Layer<S> for Events {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut line = String::new();
+        let mut line = format!("{:.3} ", jiff::Timestamp::now());
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             let _ = match field.name() {
                 "message" => write!(line, "{value:?}"),

@@ -25,6 +25,9 @@ pub async fn init(database: &Database, args: &Init) -> Result {
     if let Some(max_ttl) = args.max_ttl {
         install = install.max_ttl(max_ttl);
     }
+    if let Some(keep) = args.keep_history {
+        install = install.keep_history(keep);
+    }
     if args.print {
         return output::print_text(&script(&install, args)?);
     }
@@ -117,12 +120,27 @@ pub async fn break_lock(database: &Database, args: &Break) -> Result {
         if let Some(token) = args.token {
             order = order.token(token);
         }
+        if let Some(reason) = &args.reason {
+            order = order.reason(reason);
+        }
         if args.now {
             order = order.now();
         } else {
             stderr::remark("waiting until any holder has stopped, or its TTL has run out");
         }
-        order.run().await
+        let broken = order.run().await?;
+        if let Some(claim) = broken.first() {
+            let runs = client
+                .history()
+                .name(&claim.name)
+                .token(claim.token)
+                .read()
+                .await;
+            if !runs.is_ok_and(|runs| runs.iter().any(|it| it.breakage.is_some())) {
+                stderr::say("the break is not in the history; `mylock doctor` tells why");
+            }
+        }
+        Ok(broken)
     });
     let broken = breaking.await?;
     if broken.is_empty() {

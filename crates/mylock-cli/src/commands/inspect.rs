@@ -26,20 +26,29 @@ pub async fn show(database: &Database, name: &str, format: &Format) -> Result {
 }
 
 pub async fn check(database: &Database, lock: &HeldLock) -> Result {
-    let holds = database.with_client(async |client| client.holds(&lock.name, lock.token).await);
-    holds
-        .await?
-        .then_some(())
-        .ok_or_else(|| Failure::wrong_token(&lock.name, lock.token))
+    let HeldLock { name, token } = lock;
+    let checking = database.with_client(async |client| {
+        if client.holds(name, *token).await? {
+            return Ok(Ok(()));
+        }
+        let runs = client.history().name(name).token(*token).read().await;
+        Ok(Err(match runs.ok().and_then(|mut it| it.pop()?.breakage) {
+            Some(it) => Failure::NotHeld(format!(
+                "token {token} does not hold \"{name}\": it was broken {it}"
+            )),
+            None => Failure::wrong_token(name, *token),
+        }))
+    });
+    checking.await?
 }
 
-fn print(claims: &[Claim], format: &Format) -> Result {
+pub fn print(claims: &[Claim], format: &Format) -> Result {
     if format.json {
         output::print_json(&claims.iter().map(JsonClaim::from).collect::<Vec<_>>())
     } else if claims.is_empty() {
         stderr::remark("no holders and no waiters");
         Ok(())
     } else {
-        output::print_claims(claims)
+        output::print(|out| output::write_claims(out, claims))
     }
 }

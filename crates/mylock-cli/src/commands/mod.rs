@@ -6,3 +6,4 @@ pub mod doctor;
 pub mod inspect;
 pub mod manual;
 pub mod run;
+pub mod watch;

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::process::Command;
+use std::time::Instant;
 
-use mylock::{Claim, Client, ErrorKind, Guard, Owner};
+use mylock::{Claim, Client, Ending, ErrorKind, Guard, Loss, Owner};
 use tokio::time::timeout;
 
 use crate::args::{Database, Run};
@@ -27,11 +28,13 @@ pub async fn run(database: &Database, args: &Run) -> Result {
     let signals = Signals::catch()?;
     let mut watchdog = Watchdog::start(command, args.leave_daemons, &signals)?;
 
+    let (asked, mut granted) = (Instant::now(), None);
     let waiter = Waiter::new(&args.request, &args.names, &signals);
     let client = waiter.connect(&url, args.ttl).await?;
     let holding = async {
         let mut owner = database::owner(&client)?;
         let guard = lock(&client, &mut owner, &waiter, args).await?;
+        granted = Some(Instant::now());
         let variables = vec![
             ("MYLOCK_NAME".into(), guard.name().into()),
             ("MYLOCK_TOKEN".into(), guard.token().to_string()),
@@ -45,7 +48,20 @@ pub async fn run(database: &Database, args: &Run) -> Result {
         let outcome = supervise(variables, &guard, &limits, &signals, &mut watchdog).await;
         if watchdog.command_may_run() {
             std::mem::forget(guard);
-        } else if !matches!(outcome, Err(Failure::NotHeld(_))) {
+            return outcome;
+        }
+        let outcome = match (outcome, guard.check()) {
+            (Err(Failure::NotHeld(why)), _) => Err(Failure::NotHeld(why)),
+            (_, Err(lost)) => Err(lost.into()),
+            (outcome, Ok(())) => outcome,
+        };
+        let ending = ending(&outcome);
+        guard.set_ending(ending);
+        guard.set_exit_code(exit_code(&outcome).into());
+        if args.release_on_failure && outcome.is_err() {
+            clear_min_hold(&guard, &signals).await;
+        }
+        if ending != Ending::Lost {
             release(guard, &signals).await?;
         }
         outcome
@@ -57,7 +73,25 @@ pub async fn run(database: &Database, args: &Run) -> Result {
     } else {
         database::close(client).await;
     }
+    let waited = granted.unwrap_or_else(Instant::now) - asked;
+    let held = granted.map(|at| format!(" and held the lock for {:.3?}", at.elapsed()));
+    let (held, code) = (held.unwrap_or_default(), exit_code(&outcome));
+    tracing::info!("waited {waited:.3?}{held}; exit code {code}");
     outcome
+}
+
+fn exit_code(outcome: &Result) -> u8 {
+    outcome.as_ref().map_or_else(Failure::exit_code, |()| 0)
+}
+
+fn ending(outcome: &Result) -> Ending {
+    match outcome {
+        Ok(()) => Ending::Ok,
+        Err(Failure::HeldTooLong) => Ending::Stopped,
+        Err(Failure::NotHeld(_)) => Ending::Lost,
+        Err(Failure::Library(error)) if error.kind() == ErrorKind::Lost => Ending::Lost,
+        Err(_) => Ending::Failed,
+    }
 }
 
 fn command(args: &Run) -> Result<Command> {
@@ -97,6 +131,9 @@ async fn lock(
     if let Some(min_hold) = args.min_hold {
         locks = locks.min_hold(min_hold);
     }
+    if !args.no_history {
+        locks = locks.recorded();
+    }
     let locking = async {
         match waiter.patience() {
             Patience::AtMost(wait) => locks.try_lock_for(wait).await,
@@ -113,9 +150,21 @@ async fn lock(
         .await
 }
 
+async fn clear_min_hold(guard: &Guard, signals: &Signals) {
+    // The rest of the trust is for the release.
+    let clearing = timeout(guard.trusted_for() / 2, guard.clear_min_hold());
+    match signals.interrupt(clearing).await {
+        Ok(Ok(Ok(()))) => {}
+        // A break cuts the hold short by itself.
+        Ok(Ok(Err(error))) if error.loss() == Some(Loss::Broken) => {}
+        _ => stderr::say(
+            "the database has not confirmed --release-on-failure, so the lock may stay for its minimum hold; `mylock break` ends that",
+        ),
+    }
+}
+
 /// Fails only if the lock had been lost. An outage that begins now does not undo a finished command.
 async fn release(guard: Guard, signals: &Signals) -> Result {
-    guard.check()?;
     // Once trust has ended, the release would report a loss that the command never suffered.
     let patience = guard.trusted_for().mul_f64(0.9);
     match signals.interrupt(timeout(patience, guard.release())).await {

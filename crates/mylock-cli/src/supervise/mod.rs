@@ -29,7 +29,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use mylock::{Guard, Loss};
+use mylock::{Error, Guard, Loss};
 
 use self::job::Job;
 use self::messages::{Alarm, Order, Report, Schedule};
@@ -161,7 +161,10 @@ pub async fn supervise(
     }
     let cause = match (loss, alarm, job.status()) {
         (Some(Loss::Expired), ..) => NOT_RENEWED.into(),
-        (Some(loss), ..) => format!("was lost: {loss}"),
+        (Some(loss), ..) => match guard.check().err().as_ref().and_then(Error::breakage) {
+            Some(breakage) => format!("was lost: it was broken {breakage}"),
+            None => format!("was lost: {loss}"),
+        },
         _ if job.watchdog.command_may_run() => UNGUARDED.into(),
         (_, None, Some(status)) => return outcome(status, &job),
         (_, Some(Alarm::Due { at }), _) if max_hold_at.is_some_and(|limit| limit <= at) => {
