@@ -10,6 +10,7 @@ final class Failures {
     static final int MISUSE = 30064;
     static final int CANNOT_GRANT = 30069;
     static final int NOT_HELD = 30076;
+    static final int WRONG_SCHEMA = 30078;
 
     private static final Pattern NO_TLS =
             Pattern.compile("ssl not enabled in the server|SSL Connection required, but not provided by server");
@@ -29,6 +30,10 @@ final class Failures {
 
     static boolean isConflict(Throwable failure) {
         return code(failure) == 1205 || code(failure) == 1213;
+    }
+
+    static boolean lacksGrant(Throwable failure) {
+        return code(failure) == 1044 || code(failure) == 1142 || code(failure) == 1143;
     }
 
     /** Whether the fault is in the URL, the account, the schema or the kind of server. */
@@ -62,7 +67,7 @@ final class Failures {
             case 1054:
             case 1146:
             case 1305:
-            case 30078:
+            case WRONG_SCHEMA:
                 return "the database lacks this version's mylock schema. Check the URL, or install the schema: call"
                         + " Mylock.install, set mylock.install=true in Spring Boot, or run `mylock init`";
             case 1044:

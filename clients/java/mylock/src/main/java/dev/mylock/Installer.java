@@ -96,17 +96,13 @@ final class Installer {
         for (Map.Entry<String, List<String>> table : catalog.additions.entrySet()) {
             changes.change(table.getKey(), "ALTER TABLE " + table.getKey() + " " + String.join(", ", table.getValue()));
         }
+        installHistory(main, changes, catalog, files);
         String raiseRevision = sql("raise_revision").replace("{revision}", Integer.toString(files.revision));
         // Before the procedures, so that an older program leaves an interrupted upgrade alone.
         if (catalog.revision > 0 && catalog.revision < files.revision) {
             main.runEach(raiseRevision);
         }
-        String createView = files.view.replace("{mark}", SchemaFiles.mark(files.view));
-        if (!catalog.tables.contains("mylock_locks")) {
-            main.query(createView);
-        } else if (catalog.needsView) {
-            changes.change("mylock_locks", createView);
-        }
+        installView(SchemaFiles.LOCKS_VIEW, main, changes, catalog, files);
         for (String name : outdated) {
             if (catalog.procedures.contains(name)) {
                 changes.replace(name, files.create(name));
@@ -117,6 +113,32 @@ final class Installer {
         main.query(sql("configure"));
         if (catalog.revision == 0) {
             main.runEach(raiseRevision);
+        }
+    }
+
+    private static void installHistory(
+            SchemaSession main, SchemaChanges changes, SchemaCatalog catalog, SchemaFiles files)
+            throws SQLException, InterruptedException {
+        try {
+            if (catalog.lacksHistoryTables) {
+                main.runEach(files.historyTables);
+            }
+            installView(SchemaFiles.HISTORY_VIEW, main, changes, catalog, files);
+        } catch (SQLException e) {
+            // An account without the history's grants cannot see that it is there.
+            if (!Failures.lacksGrant(e) || catalog.revision != files.revision) {
+                throw e;
+            }
+        }
+    }
+
+    private static void installView(
+            String view, SchemaSession main, SchemaChanges changes, SchemaCatalog catalog, SchemaFiles files)
+            throws SQLException, InterruptedException {
+        if (!catalog.tables.contains(view)) {
+            main.query(files.createView(view));
+        } else if (catalog.neededViews.contains(view)) {
+            changes.change(view, files.createView(view));
         }
     }
 

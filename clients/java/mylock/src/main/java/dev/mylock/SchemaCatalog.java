@@ -4,6 +4,7 @@ import static dev.mylock.SchemaSession.sql;
 
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -21,7 +22,10 @@ final class SchemaCatalog {
     /** Both are 0 until an installation has been finished. */
     final int schemaVersion, revision;
 
-    final boolean lacksTablesOrSlots, needsView;
+    final boolean lacksTablesOrSlots, lacksHistoryTables;
+
+    /** The views to create or replace. */
+    final Set<String> neededViews = new HashSet<>(Arrays.asList(SchemaFiles.LOCKS_VIEW, SchemaFiles.HISTORY_VIEW));
 
     /** The clauses of an {@code ALTER TABLE}, for each table that needs one. */
     final Map<String, List<String>> additions = new LinkedHashMap<>();
@@ -45,6 +49,7 @@ final class SchemaCatalog {
             }
         }));
         lacksTablesOrSlots = !tables.containsAll(files.columns.keySet()) || session.number(sql("count_slots")) < SLOTS;
+        lacksHistoryTables = !tables.containsAll(files.historyTableNames);
 
         // The first revision had no column to say so.
         String versions =
@@ -72,8 +77,12 @@ final class SchemaCatalog {
                 outdated.add(name);
             }
         }
-        needsView = session.query(sql("view")).stream()
-                .noneMatch(row -> row[0].isEmpty() ? !isUpgrade : row[0].contains(SchemaFiles.mark(files.view)));
+        for (String[] row : session.query(sql("views"))) {
+            if (neededViews.contains(row[0])
+                    && (row[1].isEmpty() ? !isUpgrade : row[1].contains(files.viewMark(row[0])))) {
+                neededViews.remove(row[0]);
+            }
+        }
     }
 
     /** An empty table cannot stand in for one of these. */
@@ -98,7 +107,11 @@ final class SchemaCatalog {
 
     /** Programs install at every start, and the older of two must undo nothing. */
     boolean needsNothing() {
-        boolean isWhole = !lacksTablesOrSlots && !needsView && additions.isEmpty() && outdated.isEmpty();
+        boolean isWhole = !lacksTablesOrSlots
+                && !lacksHistoryTables
+                && neededViews.isEmpty()
+                && additions.isEmpty()
+                && outdated.isEmpty();
         return refusal() == null && (revision > files.revision || (revision == files.revision && isWhole));
     }
 }

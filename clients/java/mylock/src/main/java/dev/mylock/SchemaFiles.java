@@ -3,6 +3,7 @@ package dev.mylock;
 import java.nio.charset.StandardCharsets;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.zip.CRC32;
@@ -14,22 +15,47 @@ final class SchemaFiles {
     /** Tells our {@code acquire_lock} and {@code release_lock} from someone else's, in every release. */
     static final String COMPAT_COMMENT = "mylock";
 
+    static final String LOCKS_VIEW = "mylock_locks", HISTORY_VIEW = "mylock_history";
+
+    private static final String TABLE = "(?s)CREATE TABLE IF NOT EXISTS (\\w+) \\((.+?)\n\\)";
+
     final String tables = Sql.file("tables.sql");
-    final String view = Sql.file("view.sql");
-    final int revision;
+    final String historyTables = Sql.file("history/tables.sql");
+    final Set<String> historyTableNames = find(TABLE, historyTables, 2).keySet();
+    final int revision = revision();
 
     /** Each one's text by its name, in the order in which they are installed. */
     final Map<String, String> procedures = new LinkedHashMap<>();
 
-    /** For each table, the definition of each column by its name. */
+    /** For each table of the locks, the definition of each column by its name. */
     final Map<String, Map<String, String>> columns = new LinkedHashMap<>();
 
+    private final Map<String, String> views = new LinkedHashMap<>();
+
     SchemaFiles() {
-        procedures.putAll(find("(?m)^(\\w+) (.+)$", Sql.file("manifest.txt"), 2));
-        revision = Integer.parseInt(procedures.remove("revision"));
+        views.put(LOCKS_VIEW, Sql.file("view.sql"));
+        views.put(HISTORY_VIEW, Sql.file("history/view.sql"));
+        procedures.putAll(manifest());
+        procedures.remove("revision");
         procedures.replaceAll((name, file) -> Sql.file(file));
-        find("(?s)CREATE TABLE IF NOT EXISTS (\\w+) \\((.+?)\n\\)", tables, 2)
+        find(TABLE, tables, 2)
                 .forEach((table, body) -> columns.put(table, find("(?m)(?<=^  )([a-z_]+) .+?(?=,?$)", body, 0)));
+    }
+
+    static int revision() {
+        return Integer.parseInt(manifest().get("revision"));
+    }
+
+    private static Map<String, String> manifest() {
+        return find("(?m)^(\\w+) (.+)$", Sql.file("manifest.txt"), 2);
+    }
+
+    String viewMark(String view) {
+        return mark(views.get(view));
+    }
+
+    String createView(String view) {
+        return views.get(view).replace("{mark}", viewMark(view));
     }
 
     static boolean isCompat(String procedure) {

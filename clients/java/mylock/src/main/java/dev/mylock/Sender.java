@@ -13,6 +13,7 @@ final class Sender {
     final Engine engine;
     final CompletableFuture<Void> ended = new CompletableFuture<>();
 
+    private final int neededRevision = SchemaFiles.revision();
     private final Hosts hosts;
     private final Semaphore waitSlots;
     private final Deque<Link> waitLinks = new ConcurrentLinkedDeque<>();
@@ -39,7 +40,16 @@ final class Sender {
     }
 
     private void connect(int timeout) throws Exception {
-        link = hosts.connect(engine.seen.greeting(), timeout);
+        Link fresh = hosts.connect(engine.seen.greeting(), timeout);
+        long revision = fresh.greeting.number("revision");
+        if (revision < neededRevision) {
+            fresh.close();
+            throw new SQLException(
+                    "the schema has revision " + revision + ", and this client needs " + neededRevision,
+                    null,
+                    Failures.WRONG_SCHEMA);
+        }
+        link = fresh;
         engine.seen.server(link.greeting);
     }
 

@@ -61,7 +61,7 @@ class InstallTest {
 
     @ParameterizedTest
     @MethodSource("dev.mylock.testkit.Server#vendors")
-    void anApplicationsAccountFindsAllInPlaceInAFewReads(Server server) throws Exception {
+    void anApplicationsAccountFindsAllInPlaceInAFewReadsAndNeedsNoGrantOnTheHistory(Server server) throws Exception {
         try (Database database = Database.empty(server)) {
             Command.current(database).run("init", "--compat");
             String user = database.name().substring(0, 30);
@@ -79,6 +79,21 @@ class InstallTest {
                             return sql;
                         });
                 assertThat(sent).hasSizeBetween(1, 9).allMatch(sql -> sql.matches("(?s)(SELECT|SET|USE) .*"));
+
+                for (String table : List.of("mylock_run", "mylock_job", "mylock_history")) {
+                    database.execute("REVOKE ALL ON " + table + " FROM " + user);
+                }
+                String url = server.driver().url("127.0.0.1:" + database.port(), database.name(), user, "secret");
+                Mylock.install(url);
+                try (Mylock locks = Mylock.connect(url)) {
+                    locks.mutex("job").acquire().close();
+                }
+
+                database.execute("UPDATE mylock_settings SET revision = 3");
+                assertThatThrownBy(() -> Mylock.connect(url))
+                        .isExactlyInstanceOf(MylockException.class)
+                        .hasMessageContainingAll("revision 3", "mylock init");
+                assertThatThrownBy(() -> Mylock.install(url)).hasMessageContaining("--print-grants");
             } finally {
                 database.execute("DROP USER " + user);
             }
@@ -110,6 +125,8 @@ class InstallTest {
             for (String step : List.of(
                     "EXISTS mylock_claim",
                     "INSERT IGNORE",
+                    "EXISTS mylock_job",
+                    "VIEW mylock_history",
                     "VIEW mylock_locks",
                     "PROCEDURE mylock_sync(",
                     "CALL mylock_internal_configure",

@@ -60,6 +60,7 @@ class UpgradeTest {
                             .toArray(String[]::new));
             database.execute(
                     "CREATE OR REPLACE VIEW mylock_locks AS SELECT 1 AS name",
+                    "CREATE OR REPLACE VIEW mylock_history AS SELECT 1 AS name",
                     "CREATE PROCEDURE acquire_lock() COMMENT 'theirs' DO 1");
 
             FutureTask<Void> upgrade = inBackground(() -> Mylock.install(database.url()));
@@ -81,6 +82,7 @@ class UpgradeTest {
             assertThat(database.column("SELECT ROUTINE_COMMENT FROM information_schema.ROUTINES"
                             + " WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_NAME NOT LIKE 'mylock%'"))
                     .containsExactly("theirs");
+            assertThat(database.column("SELECT outcome FROM mylock_history")).isEmpty();
         }
     }
 
@@ -167,6 +169,8 @@ class UpgradeTest {
                 assertInstalled(database);
                 assertThat(database.column("SELECT state FROM mylock_locks ORDER BY token"))
                         .containsExactly("held", "waiting", "waiting", "waiting");
+                assertThat(database.column("SELECT outcome FROM mylock_history"))
+                        .isEmpty();
                 clients.get(0).getOutputStream().close();
                 for (Process client : clients) {
                     assertThat(client.waitFor()).isZero();
