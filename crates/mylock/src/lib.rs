@@ -107,4 +107,5 @@ pub async fn install(url: &str) -> Result<()> {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/coordination.md")]
+#[doc = include_str!("../../../docs/history.md")]
 struct Manual;

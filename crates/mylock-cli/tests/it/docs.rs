@@ -44,6 +44,7 @@ async fn run(scene: &Scene, example: &str) {
 
 on_stores! { [mariadb]
     the_shell_examples_run,
+    the_query_of_the_history_finds_a_failure,
     the_readmes_two_terminals_take_turns,
     the_examples_in_the_help_run,
     the_examples_for_cron_systemd_and_kubernetes_each_run_their_job_once,
@@ -57,6 +58,7 @@ async fn the_shell_examples_run(store: Store) {
     for path in [
         "README.md",
         "../../docs/command.md",
+        "../../docs/history.md",
         "../../docs/production.md",
     ] {
         let scene = scene_with_jobs(server.database().await).await;
@@ -64,6 +66,22 @@ async fn the_shell_examples_run(store: Store) {
             run(&scene, example).await;
         }
     }
+}
+
+async fn the_query_of_the_history_finds_a_failure(store: Store) {
+    let scene = Scene::new(store).await;
+    scene
+        .sh("mylock run good -- true; mylock run bad -- false")
+        .await
+        .exits(1);
+    let rows = scene
+        .db
+        .rows(blocks(&page("../../docs/history.md"), "sql")[0])
+        .await;
+    assert_eq!(
+        (rows.len(), &*rows[0][0], &*rows[0][3]),
+        (1, "bad", "failed")
+    );
 }
 
 async fn the_readmes_two_terminals_take_turns(store: Store) {

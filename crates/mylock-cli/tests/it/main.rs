@@ -21,6 +21,7 @@ mod flock;
 mod interop;
 mod logins;
 mod option_files;
+mod recording;
 mod running;
 mod scene;
 mod scripts;

@@ -137,6 +137,34 @@ impl Terminal {
 on_stores! { [mariadb]
     g2_a_job_suspended_past_its_trust_is_killed_and_exits_76,
     a_waiter_keeps_one_live_line_and_erases_it,
+    a_watched_list_follows_the_locks_through_an_outage,
+}
+
+async fn a_watched_list_follows_the_locks_through_an_outage(store: Store) {
+    let scene = Scene::new(store).await;
+    let (terminal, proxy) = (Terminal::shell(&scene).await, scene.db.proxy());
+    let _piped = scene.start("exec mylock list --watch --json >changes");
+    terminal.enter(&format!(
+        "mylock list --watch --url '{}'",
+        scene.db.url_via(&proxy)
+    ));
+    terminal.expect("0 held, 0 waiting").await;
+    assert_eq!(scene.read("changes").await, "[]");
+
+    proxy.refuse();
+    terminal.expect("trying again").await;
+    let _holder = scene
+        .holder("--holder \"$(printf 'web\\033[31m')\" job", "job")
+        .await;
+    proxy.heal();
+    terminal.expect("1 held, 0 waiting").await;
+    assert!(!terminal.expect("[31m").await.ends_with('\x1b'));
+    terminal.press(CTRL_C);
+    terminal.expect_exit(130).await;
+    eventually("the change is printed once", async || {
+        scene.read("changes").await.lines().count() == 2
+    })
+    .await;
 }
 
 async fn g2_a_job_suspended_past_its_trust_is_killed_and_exits_76(store: Store) {
