@@ -16,6 +16,7 @@ import pytest
 import sqlalchemy
 from support import Database, until
 
+import mylock
 from mylock._errors import Error
 from mylock._install import install
 
@@ -46,7 +47,8 @@ def objects(database):
         "COLLATION_CONNECTION, VIEW_DEFINITION) FROM information_schema.VIEWS WHERE TABLE_SCHEMA",
     ]
     rows = (row for query in queries for row in database.query(f"SELECT CONCAT_WS(' ', {query} = DATABASE()"))
-    return sorted(text.replace(database.name, "") for (text,) in rows)
+    # After an ALTER TABLE, MySQL shows an empty default for some columns of the table's views.
+    return sorted(text.replace(database.name, "").rstrip() for (text,) in rows)
 
 
 def assert_installed(database):
@@ -103,13 +105,18 @@ def test_racing_installers_create_the_database_and_one_schema(empty_database, ba
     assert_installed(empty_database)
 
 
-def test_an_applications_account_finds_all_in_place(database):
+@pytest.mark.parametrize("has_history", [True, False])
+def test_an_applications_account_finds_all_in_place_and_locks(database, name, has_history):
     user = database.name
     database.query(f"CREATE USER {user} IDENTIFIED BY 'secret'")
     try:
         for grant in database.command("init", "--print-grants", user).splitlines():
-            database.query(grant)
+            if has_history or not re.search("mylock_(run|job|history)", grant):
+                database.query(grant)
         install_in(database, user=user, password="secret")
+        connect = partial(pymysql.connect, **database.login | {"user": user, "password": "secret"})
+        with mylock.connect(connect, database=database.name) as locks, locks.lock(name):
+            assert database.claims(name) == ["held"]
     finally:
         database.query(f"DROP USER {user}")
 
@@ -123,6 +130,25 @@ def test_finishes_an_interrupted_installation(installed):
     install_in(installed, "connector")
     assert installed.query("SELECT COUNT(*) FROM mylock_counter") == [(16384,)]
     assert_installed(installed)
+
+
+def test_adds_the_history_to_revision_3_which_a_client_refuses(database, installed):
+    installed.query("DROP VIEW mylock_history")
+    installed.query("DROP TABLE mylock_run, mylock_job")
+    installed.query("ALTER TABLE mylock_break DROP broken_by, DROP reason")
+    installed.query("ALTER TABLE mylock_settings DROP keep_history")
+    installed.query("UPDATE mylock_settings SET revision = 3")
+    with pytest.raises(Error, match="revision 3.*mylock init"):
+        mylock.connect(installed.url)
+    install_in(installed)
+    assert set(objects(database)) <= set(objects(installed))
+    mylock.connect(installed.url).close()
+
+    # Damage is mended at the same revision too.
+    installed.query("CREATE OR REPLACE VIEW mylock_history AS SELECT 1 AS name")
+    installed.query("DROP TABLE mylock_job")
+    install_in(installed)
+    assert set(objects(database)) <= set(objects(installed))
 
 
 def test_leaves_a_newer_schema_alone_and_refuses_one_without_its_locks(empty_database):

@@ -57,5 +57,5 @@ def test_a_git_url(repository, tmp_path):
 def test_a_checkout_without_links_as_on_windows(repository, tmp_path):
     output("git", "clone", "--quiet", "--config", "core.symlinks=false", repository, tmp_path / "clone")
     with zipfile.ZipFile(build(tmp_path / "clone", tmp_path, "--wheel")) as wheel:
-        assert "mylock/sql/shared/public/acquire.sql" in wheel.namelist()
+        assert {"mylock/sql/shared/public/acquire.sql", "mylock/sql/shared/history/view.sql"} <= set(wheel.namelist())
         assert "mylock/sql/shared" not in wheel.namelist()

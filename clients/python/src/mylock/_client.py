@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 Kind = TypeVar("Kind", bound=Lock)
 _DEFAULT_TTL = 30.0
+# An earlier schema refuses the calls of a lock that records.
+_LEAST_REVISION = 4
 
 
 class Options(TypedDict, total=False):
@@ -72,6 +74,9 @@ class Client:
             self._first.hosts.give_up()
         self._has_pool = link.is_from_pool
         self._start(self._first)
+        if (revision := link.login.rows[0]["revision"]) < _LEAST_REVISION:
+            self.close()
+            raise Error(f"the schema has revision {revision}, not {_LEAST_REVISION}; {_errors.LACKS_SCHEMA}")
         if ttl is not None and self._ttl > (max_ttl := link.login.rows[0]["max_ttl_ms"] / 1000):
             self.close()
             raise Error(

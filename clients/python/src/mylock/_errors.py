@@ -11,13 +11,13 @@ CONFLICTS = (1205, 1213)
 TOO_MANY_CONNECTIONS = (1040, 1203, 1226)
 _DRIVERS_OWN = range(2000, 3000)
 
+LACKS_SCHEMA = (
+    "the database lacks this version's mylock schema. Check the URL, or install the schema: call mylock.install,"
+    " migrate with mylock.django.install, or run `mylock init`"
+)
 _ADVICE = {
     1049: "check the database's name, or create it and call mylock.install",
-    **dict.fromkeys(
-        (1054, 1146, 1305, 30078),
-        "the database lacks this version's mylock schema. Check the URL, or install the schema: call mylock.install,"
-        " migrate with mylock.django.install, or run `mylock init`",
-    ),
+    **dict.fromkeys((1054, 1146, 1305, 30078), LACKS_SCHEMA),
     **dict.fromkeys(
         (1044, 1045, 1142, 1143, 1370, 1698),
         "check the login, that the schema is installed, and that the account has the grants of"

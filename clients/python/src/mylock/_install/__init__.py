@@ -10,10 +10,11 @@ from .._errors import Error, Unavailable, code, is_outage
 from .._sql import Connect, identifier
 from .catalog import Catalog
 from .changes import PROCEDURE_EXISTS, Changes
-from .files import Files
+from .files import HISTORY_VIEW, LOCKS_VIEW, Files
 from .session import SQL, Session
 
 _NO_DATABASE = 1049
+_DENIED = (1044, 1142, 1143)
 # What `try_procedure` raises where it runs.
 _TRIAL = 30000
 _LEAST_PACKET = 4 << 20
@@ -83,14 +84,12 @@ def _apply(main: Session, changes: Changes, catalog: Catalog, files: Files) -> N
     for table, clauses in catalog.additions.items():
         if clauses:
             changes.change(table, f"ALTER TABLE {table} {', '.join(clauses)}")
+    _install_history(main, changes, catalog, files)
     raise_revision = SQL["raise_revision"].format(revision=files.revision)
     # Before the procedures, so that an older program leaves an interrupted upgrade alone.
     if 0 < catalog.revision < files.revision:
         main.run_each(raise_revision)
-    if "mylock_locks" not in catalog.tables:
-        main.query(files.view)
-    elif catalog.needs_view:
-        changes.change("mylock_locks", files.view)
+    _install_view(main, changes, catalog, files, LOCKS_VIEW)
     for name in outdated:
         if name in catalog.procedures:
             changes.replace(name, files.procedures[name])
@@ -99,6 +98,24 @@ def _apply(main: Session, changes: Changes, catalog: Catalog, files: Files) -> N
     main.query(SQL["configure"])
     if catalog.revision == 0:
         main.run_each(raise_revision)
+
+
+def _install_history(main: Session, changes: Changes, catalog: Catalog, files: Files) -> None:
+    try:
+        if catalog.lacks_history_tables:
+            main.run_each(files.history_tables)
+        _install_view(main, changes, catalog, files, HISTORY_VIEW)
+    except Exception as failure:
+        # An account without the history's grants cannot see that it is there.
+        if code(failure) not in _DENIED or catalog.revision != files.revision:
+            raise
+
+
+def _install_view(main: Session, changes: Changes, catalog: Catalog, files: Files, name: str) -> None:
+    if name not in catalog.tables:
+        main.query(files.views[name])
+    elif name in catalog.outdated_views:
+        changes.change(name, files.views[name])
 
 
 def _try_procedure(main: Session, name: str, files: Files) -> None:

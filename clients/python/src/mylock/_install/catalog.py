@@ -24,6 +24,7 @@ class Catalog:
             if table in self.tables and table not in _HOLD_LOCKS
         }
         self.lacks_tables_or_slots = files.columns.keys() - self.tables or session.number(SQL["count_slots"]) < _SLOTS
+        self.lacks_history_tables = bool(files.history_columns.keys() - self.tables)
 
         # The first revision had no column to say so.
         versions = SQL["versions"].format(revision="revision" if ("mylock_settings", "revision") in columns else 1)
@@ -41,11 +42,13 @@ class Catalog:
         if is_upgrade:
             changed |= {name for name in compat if self.procedures.get(name) == COMPAT_COMMENT}
         self.outdated = [name for name in files.procedures if name in changed]
-        views = session.query(SQL["view"])
-        self.needs_view = not any(files.view_mark in text if text else not is_upgrade for [text] in views)
+        views = session.query(SQL["views"])
+        same_views = {name for name, text in views if (files.view_marks[name] in text if text else not is_upgrade)}
+        self.outdated_views = files.views.keys() - same_views
 
         self.refusal = self._refusal()
-        differs = self.lacks_tables_or_slots or self.needs_view or self.outdated or any(self.additions.values())
+        lacks_parts = self.lacks_tables_or_slots or self.lacks_history_tables or any(self.additions.values())
+        differs = lacks_parts or self.outdated_views or self.outdated
         # Programs install at every start, and the older of two must undo nothing.
         self.needs_work = self.revision < files.revision or (self.revision == files.revision and bool(differs))
 
