@@ -9,6 +9,9 @@ use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand, ValueHint};
 use crate::duration;
 use crate::sanitize::without_url;
 
+/// The most names that the library reads at once.
+pub const MOST_NAMES: u16 = 10_000;
+
 /// Parses a command line. An error never quotes a URL, which may hold a password.
 pub fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
     Cli::try_parse_from(words).map_err(|error| {
@@ -111,6 +114,10 @@ pub enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Show what ran and how it ended, newest first
+    History(History),
+    /// Print metrics for Prometheus
+    Metrics(Metrics),
     /// Take a lock away; returns once the claim is gone
     Break(Break),
     /// Delete expired claims and old history, and print how many claims
@@ -329,6 +336,44 @@ pub struct Break {
 }
 
 #[derive(Debug, Args)]
+pub struct History {
+    /// Only the runs of this lock
+    #[arg(value_parser = name)]
+    pub name: Option<String>,
+    /// Only the runs that started within this time
+    #[arg(long, value_name = "D", value_parser = duration::positive)]
+    pub since: Option<Duration>,
+    /// At most this many runs [default: 100, or all with --since]
+    #[arg(long, value_name = "N", value_parser = runs)]
+    pub limit: Option<usize>,
+    #[command(flatten)]
+    pub format: Format,
+    /// For a monitor: print one line, and exit 1 unless a run of NAME ended well within this time
+    #[arg(
+        long,
+        value_name = "D",
+        value_parser = duration::positive,
+        requires = "name",
+        conflicts_with_all = ["since", "limit", "json"]
+    )]
+    pub expect_success_within: Option<Duration>,
+}
+
+#[derive(Debug, Args)]
+pub struct Metrics {
+    /// Only the names that start with this
+    pub prefix: Option<String>,
+    /// At most this many names get metrics of their own; up to 10000
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 1000,
+        value_parser = clap::value_parser!(u16).range(..=i64::from(MOST_NAMES))
+    )]
+    pub limit: u16,
+}
+
+#[derive(Debug, Args)]
 pub struct Format {
     /// Print JSON
     #[arg(long)]
@@ -338,6 +383,11 @@ pub struct Format {
 fn limit(text: &str) -> Result<u32, &'static str> {
     let limit = text.parse().ok().filter(|limit| *limit > 0);
     limit.ok_or("give the most holders at once, from 1 to 4294967295")
+}
+
+fn runs(text: &str) -> Result<usize, &'static str> {
+    let runs = text.parse().ok().filter(|runs| *runs > 0);
+    runs.ok_or("give the most runs to show, from 1 up")
 }
 
 fn name(text: &str) -> Result<String, mylock::Error> {

@@ -17,6 +17,8 @@ pub enum Failure {
     Signalled(Death),
     /// Whoever read stdout has gone, as `head` does.
     OutputClosed,
+    /// A job has not succeeded in time, which stdout has said.
+    Overdue,
     Usage(String),
     Unreachable(String),
     Busy {
@@ -57,6 +59,7 @@ impl Failure {
             Self::Exited(code) | Self::Busy { code, .. } => *code,
             Self::Signalled(death) => 128_u8.saturating_add(death.signal),
             Self::OutputClosed => 0,
+            Self::Overdue => 1,
             Self::Usage(_) => 64,
             Self::Unreachable(_) => 69,
             Self::Os { .. } => 71,
@@ -79,7 +82,9 @@ impl Failure {
 
     pub fn message(&self) -> Option<String> {
         Some(match self {
-            Self::Exited(_) | Self::Signalled(_) | Self::OutputClosed => return None,
+            Self::Exited(_) | Self::Signalled(_) | Self::OutputClosed | Self::Overdue => {
+                return None;
+            }
             Self::Usage(message)
             | Self::Unreachable(message)
             | Self::Busy { message, .. }

@@ -18,7 +18,7 @@ mod waiting;
 use std::process::ExitCode;
 
 use crate::args::{Cli, Command};
-use crate::commands::{admin, detached, doctor, inspect, manual, run, watch};
+use crate::commands::{admin, detached, doctor, history, inspect, manual, metrics, run, watch};
 use crate::failure::{Failure, Result};
 
 fn main() -> ExitCode {
@@ -83,6 +83,8 @@ fn dispatch(cli: &Cli) -> Result {
                 }
             }
             Command::Show { name, format } => inspect::show(database, name, format).await,
+            Command::History(args) => history::history(database, args).await,
+            Command::Metrics(args) => metrics::metrics(database, args).await,
             Command::Break(args) => admin::break_lock(database, args).await,
             Command::Sweep => admin::sweep(database).await,
             Command::Init(args) => admin::init(database, args).await,

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::time::SystemTime;
 
 use console::{Style, style};
-use jiff::Timestamp;
+use jiff::{Timestamp, ZonedDateTime};
 use mylock::{Claim, ClaimKind, ClaimState};
 use serde::Serialize;
 use tabwriter::TabWriter;
@@ -135,8 +135,13 @@ impl<'a> From<&'a Claim> for JsonClaim<'a> {
 }
 
 /// With a fixed number of digits, so that times sort as text.
-fn rfc3339(time: SystemTime) -> Option<String> {
+pub fn rfc3339(time: SystemTime) -> Option<String> {
     Timestamp::try_from(time)
         .ok()
         .map(|time| format!("{time:.6}"))
+}
+
+/// In this machine's time zone. `format` is as for `strftime`.
+pub fn local_time(time: SystemTime, format: &str) -> String {
+    ZonedDateTime::try_from(time).map_or("?".into(), |time| time.strftime(format).to_string())
 }
