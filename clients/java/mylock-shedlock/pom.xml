@@ -23,5 +23,12 @@
       <version>7.10.1</version>
       <scope>provided</scope>
     </dependency>
+    <!-- Only SchedulerLockRecording needs it. -->
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-aop</artifactId>
+      <version>6.2.19</version>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 </project>

@@ -66,7 +66,7 @@
     </dependency>
     <dependency>
       <groupId>net.javacrumbs.shedlock</groupId>
-      <artifactId>shedlock-core</artifactId>
+      <artifactId>shedlock-spring</artifactId>
       <version>7.10.1</version>
       <scope>test</scope>
     </dependency>

@@ -19,7 +19,7 @@
     </dependency>
     <dependency>
       <groupId>net.javacrumbs.shedlock</groupId>
-      <artifactId>shedlock-core</artifactId>
+      <artifactId>shedlock-spring</artifactId>
       <version>6.10.0</version>
       <scope>test</scope>
     </dependency>

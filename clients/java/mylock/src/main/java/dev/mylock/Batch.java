@@ -1,5 +1,6 @@
 package dev.mylock;
 
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
@@ -7,6 +8,7 @@ import java.util.HashSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.StringJoiner;
@@ -36,6 +38,7 @@ final class Batch {
     final Set<Request> leaves = new LinkedHashSet<>();
     final Map<Request, Keep> keeps = new LinkedHashMap<>();
     final Set<Request> joins = new LinkedHashSet<>();
+    final List<String> records = new ArrayList<>();
     final Set<Claim> watched = new LinkedHashSet<>();
     /** Those of the watched that need no row while they stand in the same place, which is far cheaper. */
     final Set<Claim> polled = new HashSet<>();
@@ -64,6 +67,12 @@ final class Batch {
         waiting.removeIf(keep -> taken.contains(keep.request) && keeps.putIfAbsent(keep.request, keep) == null);
     }
 
+    void takeRecords(List<String> waiting) {
+        List<String> oldest = waiting.subList(0, Math.min(waiting.size(), MOST_ITEMS));
+        records.addAll(oldest);
+        oldest.clear();
+    }
+
     boolean watch(Claim claim) {
         if (watched.size() < MOST_ITEMS) {
             watched.add(claim);
@@ -72,7 +81,7 @@ final class Batch {
     }
 
     boolean hasOps() {
-        return !leaves.isEmpty() || !keeps.isEmpty() || !joins.isEmpty();
+        return !leaves.isEmpty() || !keeps.isEmpty() || !joins.isEmpty() || !records.isEmpty();
     }
 
     String ops() {
@@ -80,6 +89,9 @@ final class Batch {
         add(ops, "keep", keeps.keySet(), claim -> ",\"ms\":" + keeps.get(claim.request).millis);
         add(ops, "leave", leaves, claim -> "");
         add(ops, "join", joins, claim -> claim.request.spec.joinKeys(claim.request.isTry));
+        if (!records.isEmpty()) {
+            ops.add("\"record\":[" + String.join(",", records) + "]");
+        }
         return ops.toString();
     }
 

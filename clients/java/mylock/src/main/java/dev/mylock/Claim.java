@@ -34,8 +34,12 @@ final class Claim {
 
     /** Returns an item of a JSON list, in the order of keys that the server reads fastest. */
     String item(String moreKeys) {
+        return itemWithoutToken((token == 0 ? "" : ",\"token\":" + token) + moreKeys);
+    }
+
+    String itemWithoutToken(String moreKeys) {
         return "{\"id\":" + request.id + (part == 0 ? "" : ",\"part\":" + part) + ",\"name\":\"" + name + "\""
-                + (token == 0 ? "" : ",\"token\":" + token) + moreKeys + "}";
+                + moreKeys + "}";
     }
 
     static String list(Stream<Claim> claims, Function<Claim, String> moreKeys) {

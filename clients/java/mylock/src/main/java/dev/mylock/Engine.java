@@ -40,6 +40,9 @@ final class Engine implements Lease.Events {
     /** Calls that need no sequence number. */
     private final Deque<Call> sideCalls = new ArrayDeque<>();
 
+    /** Granted requests that owe the history an ending. They may outlast their leases. */
+    private final Set<Request> running = new LinkedHashSet<>();
+
     private CompletableFuture<Void> callbacksEnded = CompletableFuture.completedFuture(null);
     private Lease lease;
     /** The latest lease, until the server has ended it. */
@@ -67,7 +70,7 @@ final class Engine implements Lease.Events {
         requireOpen();
         // Before the request, so that it does not go on a lease that is about to end.
         expire();
-        Request request = new Request(++lastId, spec, isTry);
+        Request request = new Request(++lastId, spec, isTry, seen.holder);
         joins.add(request);
         if (lease != null) {
             lease.sendWithin(0);
@@ -169,6 +172,7 @@ final class Engine implements Lease.Events {
 
     /** Lets the sender free all locks, and end. */
     synchronized void finishClosing() {
+        new ArrayList<>(running).forEach(this::endRun);
         stopAt = Math.min(stopAt, Moment.millis() + PATIENCE);
         notifyAll();
     }
@@ -334,6 +338,7 @@ final class Engine implements Lease.Events {
             }
         }
         joins.addAll(unsent);
+        old.sendLeftoverRecords(sideCalls::add);
         notifyAll();
     }
 
@@ -364,6 +369,22 @@ final class Engine implements Lease.Events {
         if (request.spec.minHold > 0 && request.claims.stream().allMatch(claim -> claim.held)) {
             sideCalls.add(new Call("sync", request.lease.id, "NULL", Batch.abandon(request), "NULL"));
         }
+        if (request.run != null && request.lease != null) {
+            running.remove(request);
+            record(request, request.run.unused());
+        }
+    }
+
+    private void endRun(Request request) {
+        if (running.remove(request)) {
+            record(request, request.run.end());
+        }
+    }
+
+    private void record(Request request, List<String> items) {
+        request.lease.record(items);
+        request.lease.sendLeftoverRecords(sideCalls::add);
+        notifyAll();
     }
 
     private void end(Request request) {
@@ -371,6 +392,7 @@ final class Engine implements Lease.Events {
             request.stage = Stage.ENDED;
             request.cancelMaxHold();
             request.over.complete(false);
+            endRun(request);
             joins.remove(request);
             if (request.lease != null) {
                 request.lease.leave(request);
@@ -384,7 +406,7 @@ final class Engine implements Lease.Events {
             request.lost = reason;
             request.over.complete(true);
             statistics.lost.increment();
-            Background.warn(request.spec + " is lost: " + reason.text, null);
+            Background.warn(request.spec + " is lost: " + request.explain(reason), null);
         }
     }
 
@@ -411,6 +433,9 @@ final class Engine implements Lease.Events {
     @Override
     public synchronized void granted(Request request) {
         request.stage = Stage.HELD;
+        if (request.run != null) {
+            running.add(request);
+        }
         if (request.spec.maxHold > 0) {
             startMaxHold(request, request.spec.maxHold);
         }
@@ -425,7 +450,10 @@ final class Engine implements Lease.Events {
     }
 
     @Override
-    public synchronized void broken(Request request) {
+    public synchronized void broken(Request request, Row row) {
+        if (request.breakage == null && row.text("broken_by") != null) {
+            request.breakage = row;
+        }
         if (request.isAwaited()) {
             failed(request, () -> request.loss(Reason.BROKEN));
         } else if (request.isGranted() && !request.left.isDone()) {

@@ -158,6 +158,25 @@ public final class Guard implements AutoCloseable {
     }
 
     /**
+     * Says how a {@linkplain LockSpec#recorded recorded} run has ended, in place of {@link Ending#FAILED}. The history
+     * gets that as the guard is closed. A lock that was lost or broken is recorded so, whatever is said here, and one that
+     * outlasts its maximum hold or its client reads {@code stopped}.
+     */
+    public void setEnding(Ending ending) {
+        Arguments.present(ending, "the ending");
+        if (request.run != null) {
+            request.run.ending = ending;
+        }
+    }
+
+    /** Gives a {@linkplain LockSpec#recorded recorded} run an exit code. It does not change the ending. */
+    public void setExitCode(int code) {
+        if (request.run != null) {
+            request.run.exitCode = code;
+        }
+    }
+
+    /**
      * Releases the lock, also on an interrupted thread. A second call does nothing.
      *
      * <p>It waits until the server has recorded that, but not for a fenced transaction, whose end passes the lock on.

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -27,7 +28,7 @@ final class Lease {
 
         void failed(Request request, Supplier<RuntimeException> failure);
 
-        void broken(Request request);
+        void broken(Request request, Row row);
 
         void leaseLost(Reason reason);
 
@@ -55,6 +56,10 @@ final class Lease {
     private final Set<Request> leaves = new LinkedHashSet<>();
     private final List<Keep> keeps = new ArrayList<>();
     private final Set<Request> timedOut = new LinkedHashSet<>();
+    /** Items for the history that are yet to be sent, in order. */
+    private final List<String> records = new ArrayList<>();
+
+    private boolean isSendingRecords;
     private Moment trustedUntil;
     private long opsDue;
     private long answeredSeq;
@@ -88,6 +93,32 @@ final class Lease {
         return keep;
     }
 
+    void record(List<String> items) {
+        if (records.addAll(items)) {
+            sendWithin(0);
+        }
+    }
+
+    /**
+     * Once it is given up, its records go in calls of their own. Those are queued one at a time, since a retry could
+     * otherwise put a start after the item that takes it back.
+     */
+    void sendLeftoverRecords(Consumer<Call> queue) {
+        if (endedAt == Moment.NEVER || isSendingRecords || records.isEmpty()) {
+            return;
+        }
+        Batch batch = new Batch();
+        batch.takeRecords(records);
+        Runnable goOn = () -> {
+            isSendingRecords = false;
+            sendLeftoverRecords(queue);
+        };
+        Call call = new Call("sync", id, "NULL", batch.ops(), "NULL").then(rows -> goOn.run());
+        call.onGivenUp = failure -> goOn.run();
+        isSendingRecords = true;
+        queue.accept(call);
+    }
+
     /** Only a fresh look can tell busy from granted (G8). */
     void lookOnceMore(Request request) {
         if (request.hasJoined() && request.stage == Stage.WAITING) {
@@ -114,6 +145,9 @@ final class Lease {
     /** Gives it up, with its unanswered call. */
     void end() {
         endedAt = Moment.millis();
+        if (unansweredBatch != null) {
+            records.addAll(0, unansweredBatch.records);
+        }
         unansweredBatch = null;
     }
 
@@ -159,13 +193,19 @@ final class Lease {
             Batch.take(leaves, batch.leaves);
             batch.takeKeeps(keeps);
             Batch.take(joins, batch.joins);
-            boolean isUrgent =
-                    !keeps.isEmpty() || !joins.isEmpty() || leaves.stream().anyMatch(it -> !it.left.isDone());
+            batch.takeRecords(records);
+            boolean isUrgent = !records.isEmpty()
+                    || !keeps.isEmpty()
+                    || !joins.isEmpty()
+                    || leaves.stream().anyMatch(it -> !it.left.isDone());
             opsDue = isUrgent ? now : leaves.isEmpty() ? Moment.NEVER : now + RETRY;
         }
         for (Request request : batch.joins) {
             request.lease = this;
             requests.put(request.id, request);
+            if (request.run != null) {
+                request.run.joinSent();
+            }
         }
         for (Request request : timedOut) {
             request.claims.stream()
@@ -192,7 +232,11 @@ final class Lease {
     private void apply(Batch batch, List<Row> rows) {
         Row head = rows.get(0);
         List<Row> news = rows.subList(1, rows.size());
-        claimsIn(news, row -> row.is("broken")).forEach(claim -> events.broken(claim.request));
+        for (Row row : news) {
+            if (row.is("broken") && claimOf(row) != null) {
+                events.broken(claimOf(row).request, row);
+            }
+        }
         if (trustLeft() <= 0) {
             // A late reply revives nothing (G2).
             return;
@@ -211,6 +255,7 @@ final class Lease {
             unansweredBatch = null;
         }
         repeatIsNext = unanswered != null;
+        tellRunsOfJoins(batch, news);
         for (Row row : news) {
             Claim claim = claimOf(row);
             if (claim != null && (claim.token != 0 || batch.joins.contains(claim.request))) {
@@ -218,6 +263,15 @@ final class Lease {
             }
         }
         finish(batch, news);
+    }
+
+    private void tellRunsOfJoins(Batch batch, List<Row> news) {
+        if (batch.joins.stream().anyMatch(request -> request.run != null)) {
+            Set<Claim> held = claimsIn(news, row -> row.is("held"));
+            batch.joins.stream()
+                    .filter(request -> request.run != null)
+                    .forEach(request -> request.run.joinAnswered(held));
+        }
     }
 
     private Set<Claim> claimsIn(List<Row> news, Predicate<Row> test) {
@@ -288,6 +342,9 @@ final class Lease {
 
     private void grant(Request request) {
         timedOut.remove(request);
+        if (request.run != null) {
+            record(request.run.start());
+        }
         if (request.spec.minHold == 0) {
             events.granted(request);
         } else {

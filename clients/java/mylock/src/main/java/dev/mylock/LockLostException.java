@@ -1,5 +1,7 @@
 package dev.mylock;
 
+import java.util.Optional;
+
 /** The lock is no longer held, so someone else may hold it. Stop the work that it protects. */
 public final class LockLostException extends MylockException {
     private static final long serialVersionUID = 1;
@@ -29,15 +31,36 @@ public final class LockLostException extends MylockException {
     }
 
     private final Reason reason;
+    private final String brokenBy;
+    private final String breakReason;
 
     /** Makes one with a cause, which may be null. */
     public LockLostException(Reason reason, String message, Throwable cause) {
         super(message, cause);
         this.reason = reason;
+        brokenBy = null;
+        breakReason = null;
+    }
+
+    LockLostException(String message, String brokenBy, String breakReason) {
+        super(message, null);
+        reason = Reason.BROKEN;
+        this.brokenBy = brokenBy;
+        this.breakReason = breakReason;
     }
 
     /** Returns why the lock was lost. */
     public Reason reason() {
         return reason;
+    }
+
+    /** Returns the label of whoever {@linkplain Reason#BROKEN broke} the lock, if that happened and they are known. */
+    public Optional<String> brokenBy() {
+        return Optional.ofNullable(brokenBy);
+    }
+
+    /** Returns what they gave to {@code mylock break --reason}, if anything. */
+    public Optional<String> breakReason() {
+        return Optional.ofNullable(breakReason);
     }
 }

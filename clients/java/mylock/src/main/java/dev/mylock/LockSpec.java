@@ -35,30 +35,34 @@ public final class LockSpec {
     /** In nanoseconds; 0 for none. */
     final long maxHold;
 
+    final boolean records;
+
     private final String value;
 
     LockSpec(Mylock client, List<String> names, String value) {
-        this(client, names, value, 1, 0, 0);
+        this(client, names, value, 1, 0, 0, false);
     }
 
-    private LockSpec(Mylock client, List<String> names, String value, int limit, long minHold, long maxHold) {
+    private LockSpec(
+            Mylock client, List<String> names, String value, int limit, long minHold, long maxHold, boolean records) {
         this.client = client;
         this.names = names;
         this.value = value;
         this.limit = limit;
         this.minHold = minHold;
         this.maxHold = maxHold;
+        this.records = records;
     }
 
     /** Returns the same lock as a reader, which shares each name with other readers. */
     public LockSpec shared() {
-        return new LockSpec(client, names, value, SHARED, minHold, maxHold);
+        return new LockSpec(client, names, value, SHARED, minHold, maxHold, records);
     }
 
     /** Returns the same lock as one of at most {@code holders}, who share each name. */
     public LockSpec limit(int holders) {
         Arguments.require(holders >= 1, "a limit must be at least 1, not " + holders);
-        return new LockSpec(client, names, value, holders, minHold, maxHold);
+        return new LockSpec(client, names, value, holders, minHold, maxHold, records);
     }
 
     /**
@@ -68,7 +72,7 @@ public final class LockSpec {
      * @param hold from zero to ten years
      */
     public LockSpec minHold(Duration hold) {
-        return new LockSpec(client, names, value, limit, Arguments.minHold(hold), maxHold);
+        return new LockSpec(client, names, value, limit, Arguments.minHold(hold), maxHold, records);
     }
 
     /**
@@ -76,7 +80,16 @@ public final class LockSpec {
      * bounds a holder that hangs. One that dies needs no bound, since its lock ends with the TTL.
      */
     public LockSpec maxHold(Duration hold) {
-        return new LockSpec(client, names, value, limit, minHold, Arguments.maxHold(hold));
+        return new LockSpec(client, names, value, limit, minHold, Arguments.maxHold(hold), records);
+    }
+
+    /**
+     * Returns the same lock, but with a record of each run in the history: who held it and when, how long it waited, and
+     * how it ended. A close cannot see an exception, so a run reads {@code failed} unless its work ends with {@link
+     * Guard#setEnding setEnding(Ending.OK)}.
+     */
+    public LockSpec recorded() {
+        return new LockSpec(client, names, value, limit, minHold, maxHold, true);
     }
 
     /** Waits until the lock is granted, through outages too. */
@@ -167,13 +180,19 @@ public final class LockSpec {
     String joinKeys(boolean isTry) {
         return (limit == 1 ? "" : ",\"limit\":" + limit)
                 + (isTry ? ",\"try\":true" : "")
-                + (value == null ? "" : ",\"value\":\"" + Sql.hex(value) + "\"");
+                + (value == null ? "" : ",\"value\":\"" + Sql.hex(value) + "\"")
+                + (records ? ",\"record\":true" : "");
     }
 
-    /** Names the lock for a message. Control characters are replaced, so that a name cannot forge a line of a log. */
+    /** Control characters are replaced, so that a user's text cannot forge a line of a log. */
+    static String quoted(String text) {
+        return "\"" + text.replaceAll("\\p{Cc}", "?") + "\"";
+    }
+
+    /** Names the lock for a message. */
     @Override
     public String toString() {
         String more = names.size() == 1 ? "" : " (with " + (names.size() - 1) + " more)";
-        return "lock \"" + names.get(0).replaceAll("\\p{Cc}", "?") + "\"" + more;
+        return "lock " + quoted(names.get(0)) + more;
     }
 }

@@ -19,6 +19,8 @@ final class Request {
 
     final long id;
     final LockSpec spec;
+    /** Null unless it records. */
+    final Run run;
     /** Completes with null for a grant, or with what the caller is to throw. */
     final CompletableFuture<Supplier<RuntimeException>> outcome = new CompletableFuture<>();
     /** Completes once there is no more that a release could wait for. */
@@ -35,15 +37,18 @@ final class Request {
 
     List<Claim> claims;
     volatile Reason lost;
+    /** The row that says who broke it, if any has. */
+    volatile Row breakage;
     /** By {@link System#nanoTime}, and only if there is a timer. */
     long maxHoldEnds;
 
     Future<?> maxHoldTimer;
 
-    Request(long id, LockSpec spec, boolean isTry) {
+    Request(long id, LockSpec spec, boolean isTry, String holder) {
         this.id = id;
         this.spec = spec;
         this.isTry = isTry;
+        run = spec.records ? new Run(this, holder) : null;
         startAgain();
     }
 
@@ -77,6 +82,18 @@ final class Request {
     }
 
     LockLostException loss(Reason reason) {
-        return new LockLostException(reason, spec + " is not held: " + reason.text, null);
+        String message = spec + " is not held: " + explain(reason);
+        return reason == Reason.BROKEN && breakage != null
+                ? new LockLostException(message, breakage.text("broken_by"), breakage.text("reason"))
+                : new LockLostException(reason, message, null);
+    }
+
+    String explain(Reason reason) {
+        if (reason != Reason.BROKEN || breakage == null) {
+            return reason.text;
+        }
+        String why = breakage.text("reason");
+        return reason.text + " by " + LockSpec.quoted(breakage.text("broken_by"))
+                + (why == null ? "" : ", for the reason " + LockSpec.quoted(why));
     }
 }

@@ -4,7 +4,9 @@ import java.math.BigDecimal;
 
 /** What a client has seen of its server. Shown that, a server can tell that it is another, or has lost commits. */
 final class Seen {
-    private final String holder;
+    /** In hex. */
+    final String holder;
+
     private volatile String installation;
     private volatile String lastToken = "";
 

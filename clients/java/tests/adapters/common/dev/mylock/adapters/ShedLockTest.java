@@ -9,8 +9,13 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.mylock.Guard;
 import dev.mylock.LockUnavailableException;
 import dev.mylock.shedlock.MylockLockProvider;
+import dev.mylock.shedlock.RecordingTaskExecutor;
+import dev.mylock.shedlock.SchedulerLockRecording;
+import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ScheduledFuture;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
@@ -22,9 +27,14 @@ import net.javacrumbs.shedlock.core.LockExtender;
 import net.javacrumbs.shedlock.core.LockExtender.LockCanNotBeExtendedException;
 import net.javacrumbs.shedlock.core.LockingTaskExecutor.Task;
 import net.javacrumbs.shedlock.core.SimpleLock;
+import net.javacrumbs.shedlock.spring.annotation.EnableSchedulerLock;
+import net.javacrumbs.shedlock.spring.annotation.SchedulerLock;
 import net.javacrumbs.shedlock.support.KeepAliveLockProvider;
 import net.javacrumbs.shedlock.support.LockException;
 import org.junit.jupiter.api.Test;
+import org.springframework.context.annotation.AnnotationConfigApplicationContext;
+import org.springframework.context.annotation.Import;
+import org.springframework.core.env.MapPropertySource;
 
 class ShedLockTest extends TwoClients {
     private LockConfiguration times(Duration atMost, Duration atLeast) {
@@ -77,6 +87,59 @@ class ShedLockTest extends TwoClients {
         assertThat(isFree()).isFalse();
         next.unlock();
         assertThat(isFree()).isTrue();
+        assertThat(database.history("outcome", name)).containsExactly("stopped", "ok");
+    }
+
+    @Test
+    void aTaskThatThrowsReadsFailedAndOneThatRecoversDoesNot() throws Throwable {
+        MylockLockProvider provider = new MylockLockProvider(client);
+        var executor = new RecordingTaskExecutor(new DefaultLockingTaskExecutor(provider));
+        Runnable failing = () -> {
+            throw new ArithmeticException();
+        };
+        Runnable recovering = () -> {
+            for (String inner : List.of(name, name + "/inner")) {
+                var times = new LockConfiguration(Instant.now(), inner, HOUR, ZERO);
+                assertThatThrownBy(() -> executor.executeWithLock(failing, times))
+                        .isInstanceOf(ArithmeticException.class);
+            }
+        };
+        executor.executeWithLock(recovering, times(HOUR, ZERO));
+        Task extended = () -> {
+            LockExtender.extendActiveLock(HOUR, ZERO);
+            throw new IOException();
+        };
+        assertThatThrownBy(() -> executor.executeWithLock(extended, times(HOUR, ZERO)))
+                .isInstanceOf(IOException.class);
+        assertThat(executor.executeWithLock(() -> 7, times(HOUR, ZERO)).getResult())
+                .isEqualTo(7);
+        provider.withoutHistory().lock(times(HOUR, ZERO)).orElseThrow().unlock();
+        assertThat(database.history("outcome", name)).containsExactly("ok", "failed", "ok", "failed");
+    }
+
+    @EnableSchedulerLock(defaultLockAtMostFor = "1h")
+    @Import(SchedulerLockRecording.class)
+    static class Job {
+        @SchedulerLock(name = "${job}")
+        public Optional<Integer> divide(int divisor) {
+            return Optional.of(6 / divisor);
+        }
+    }
+
+    @Test
+    void anAnnotatedMethodThatThrowsReadsFailed() throws Exception {
+        try (var context = new AnnotationConfigApplicationContext()) {
+            context.getEnvironment().getPropertySources().addFirst(new MapPropertySource("test", Map.of("job", name)));
+            context.registerBean(MylockLockProvider.class, () -> new MylockLockProvider(client));
+            context.register(Job.class);
+            context.refresh();
+            Job job = context.getBean(Job.class);
+            assertThatThrownBy(() -> job.divide(0)).isInstanceOf(ArithmeticException.class);
+            assertThat(job.divide(2)).contains(3);
+            takeOver();
+            assertThat(job.divide(0)).isEmpty();
+        }
+        assertThat(database.history("outcome", name)).containsExactly("failed", "ok");
     }
 
     @Test

@@ -62,6 +62,12 @@ public @interface DistributedLock {
     String maxHold() default "";
 
     /**
+     * Whether to {@linkplain LockSpec#recorded record} each call in the history. It reads {@code failed} if the method
+     * throws, or a transaction that it has joined rolls back. A name that is entered again is part of its first call's run.
+     */
+    boolean recorded() default false;
+
+    /**
      * Whether to fence transactions that are not read-only, which needs their data on the locks' server. Without a fence
      * the lock is only checked before each commit, so a process that freezes just then can still commit late.
      */

@@ -1,5 +1,6 @@
 package dev.mylock.spring;
 
+import dev.mylock.Ending;
 import dev.mylock.Guard;
 import dev.mylock.LockLostException;
 import dev.mylock.Mylock;
@@ -23,7 +24,9 @@ final class LockedCall {
     private static final ThreadLocal<Deque<LockedCall>> OPEN = ThreadLocal.withInitial(ArrayDeque::new);
 
     final String firstName;
+    /** The one that it has taken itself, if any, is the last. */
     final List<Hold> holds;
+
     final boolean fence;
     /** False if it has only entered names again. */
     final boolean tookALock;
@@ -69,6 +72,8 @@ final class LockedCall {
             if (guard.isEmpty()) {
                 return method.resultIfSkipped();
             }
+            // Said first, so that the method can say otherwise.
+            guard.get().setEnding(Ending.OK);
             holds.add(new Hold(client, missing, method.limit(), guard.get()));
         }
         return new LockedCall(names.get(0), holds, method.annotation.fence(), !missing.isEmpty()).proceed(invocation);
@@ -91,6 +96,9 @@ final class LockedCall {
                     !(result instanceof Future<?> future) || future.isDone(),
                     () -> invocation.getMethod() + " returned an unfinished future, whose work is not locked");
         } catch (Throwable own) {
+            if (tookALock) {
+                holds.get(holds.size() - 1).guard.setEnding(Ending.FAILED);
+            }
             leave().ifPresent(own::addSuppressed);
             throw own;
         }

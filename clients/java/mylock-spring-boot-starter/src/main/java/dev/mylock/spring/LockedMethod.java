@@ -123,6 +123,7 @@ final class LockedMethod {
         LockSpec lock = client.multi(names).minHold(minHold);
         lock = annotation.shared() ? lock.shared() : lock.limit(annotation.limit());
         lock = maxHold == null ? lock : lock.maxHold(maxHold);
+        lock = annotation.recorded() ? lock.recorded() : lock;
         try {
             return annotation.skipIfBusy() ? lock.tryAcquire(waitFor) : Optional.of(lock.acquire(waitFor));
         } catch (InterruptedException e) {

@@ -1,5 +1,6 @@
 package dev.mylock.spring;
 
+import dev.mylock.Ending;
 import dev.mylock.Guard;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -113,8 +114,18 @@ final class Transaction implements TransactionSynchronization {
     public void afterCompletion(int status) {
         if (open().remove(this)) {
             begunUnder.forEach(call -> call.isProtected |= status == STATUS_COMMITTED && fences(call));
+            if (status != STATUS_COMMITTED) {
+                holds.stream()
+                        .filter(Transaction::outlastsItsCall)
+                        .forEach(hold -> hold.guard.setEnding(Ending.FAILED));
+            }
             holds.forEach(Hold::leave);
         }
+    }
+
+    /** A call that is still running may yet recover from a rollback. */
+    private static boolean outlastsItsCall(Hold hold) {
+        return LockedCall.open().stream().noneMatch(call -> call.holds.contains(hold));
     }
 
     /** Follows every transaction, since a locked method may later join it. */

@@ -86,8 +86,10 @@ class InstallTest {
                 String url = server.driver().url("127.0.0.1:" + database.port(), database.name(), user, "secret");
                 Mylock.install(url);
                 try (Mylock locks = Mylock.connect(url)) {
-                    locks.mutex("job").acquire().close();
+                    locks.mutex("job").recorded().acquire().close();
                 }
+
+                assertThat(database.history("outcome", "job")).isEmpty();
 
                 database.execute("UPDATE mylock_settings SET revision = 3");
                 assertThatThrownBy(() -> Mylock.connect(url))

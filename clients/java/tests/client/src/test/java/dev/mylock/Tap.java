@@ -14,6 +14,9 @@ import java.sql.Statement;
 interface Tap {
     String pass(String sql) throws SQLException;
 
+    /** Sees each statement that the server has carried out. Throwing loses its reply. */
+    default void replied(String sql) throws SQLException {}
+
     static void install(Database database, Tap tap) throws SQLException, InterruptedException {
         install(database.url(), database.name(), tap);
     }
@@ -33,6 +36,9 @@ interface Tap {
             }
             try {
                 Object result = method.invoke(real, arguments);
+                if (method.getName().equals("execute")) {
+                    tap.replied((String) arguments[0]);
+                }
                 return result instanceof Statement statement ? wrap(Statement.class, statement, tap) : result;
             } catch (InvocationTargetException e) {
                 throw e.getCause();

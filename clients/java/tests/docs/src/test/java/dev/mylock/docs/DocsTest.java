@@ -1,6 +1,7 @@
 package dev.mylock.docs;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.mylock.Mylock;
 import dev.mylock.spring.DistributedLock;
@@ -20,6 +21,8 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import javax.sql.DataSource;
 import javax.tools.ToolProvider;
+import net.javacrumbs.shedlock.spring.annotation.EnableSchedulerLock;
+import net.javacrumbs.shedlock.spring.annotation.SchedulerLock;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
@@ -38,7 +41,7 @@ class DocsTest {
                     "java.sql.*",
                     "java.time.*",
                     "java.util.*",
-                    "net.javacrumbs.shedlock.core.LockProvider",
+                    "net.javacrumbs.shedlock.core.*",
                     "org.springframework.context.annotation.*",
                     "org.springframework.jdbc.core.JdbcTemplate",
                     "org.springframework.scheduling.annotation.*",
@@ -61,7 +64,13 @@ class DocsTest {
     private final List<String> snippets = new ArrayList<>();
 
     @EnableAutoConfiguration
-    static class Application {}
+    @EnableSchedulerLock(defaultLockAtMostFor = "1h")
+    static class Application {
+        @SchedulerLock(name = "throws")
+        public void fail() {
+            throw new IllegalStateException();
+        }
+    }
 
     @Test
     void everyExampleRuns() throws Exception {
@@ -89,8 +98,12 @@ class DocsTest {
                 for (String bean : beans) {
                     callLockedMethods(loader.loadClass(bean), context);
                 }
+                // Under Boot, the provider's bean is all that this takes.
+                assertThatIllegalStateException().isThrownBy(context.getBean(Application.class)::fail);
                 assertThat(locks.statistics().held()).isZero();
             }
+            assertThat(database.history("name", "")).containsExactly("backup", "cleanup", "report", "throws");
+            assertThat(database.history("outcome", "")).containsExactly("ok", "ok", "ok", "failed");
             assertThat(database.column("SELECT state FROM orders")).containsExactly("paid");
             assertThat(database.number("SELECT units FROM stock")).isZero();
         }

@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import dev.mylock.Ending;
 import dev.mylock.Guard;
 import dev.mylock.LockBusyException;
 import dev.mylock.LockLostException;
@@ -93,6 +94,11 @@ class AnnotationTest {
             work.run();
         }
 
+        @DistributedLock(name = "#{#name}", recorded = true)
+        public void recorded(String name, Runnable work) {
+            work.run();
+        }
+
         @DistributedLock(name = "#{#name}")
         public void interruptible(String name) throws InterruptedException {}
 
@@ -127,6 +133,26 @@ class AnnotationTest {
     void nothingStays() {
         assertThat(client.statistics().held()).isZero();
         assertThatIllegalStateException().isThrownBy(CurrentLock::guard);
+    }
+
+    @Test
+    void aRecordedCallReadsFailedIfItThrowsOrTheTransactionAroundItRollsBack() {
+        Runnable failing = () -> {
+            throw new IllegalStateException();
+        };
+        locked.plain(name, () -> {});
+        assertThatIllegalStateException().isThrownBy(() -> methods.recorded(name, failing));
+        methods.recorded(
+                name, () -> assertThatIllegalStateException().isThrownBy(() -> locked.inTransaction(name, failing)));
+        assertThatIllegalStateException()
+                .isThrownBy(() -> locked.onlyReadCommitted(() -> {
+                    methods.recorded(name, () -> {});
+                    failing.run();
+                }));
+        locked.onlyReadCommitted(() -> methods.recorded(name, () -> {}));
+        methods.recorded(name, () -> CurrentLock.guard().setEnding(Ending.STOPPED));
+        assertThat(locks.database().history("outcome", name))
+                .containsExactly("failed", "ok", "failed", "ok", "stopped");
     }
 
     private Runnable holds(String... endings) {

@@ -107,6 +107,12 @@ public record Database(Server server, Driver driver, String name) implements Aut
         return number("SELECT COUNT(*) FROM mylock_claim WHERE name LIKE '" + prefix + "%'");
     }
 
+    /** Returns a column of the history for the names that start with {@code prefix}, by name and then oldest first. */
+    public List<String> history(String column, String prefix) {
+        return column(
+                "SELECT " + column + " FROM mylock_history WHERE name LIKE '" + prefix + "%' ORDER BY name, token");
+    }
+
     @Override
     public void close() {
         execute("DROP DATABASE " + name);

@@ -18,7 +18,8 @@ class ScheduledJobTest {
 
     @Test
     void aJobOnThreeInstancesRunsOnceInEachPeriodAlsoWhenOneIsKilled() throws Exception {
-        String url = Database.shared(Server.chosen().get(0)).url();
+        Database database = Database.shared(Server.chosen().get(0));
+        String url = database.url();
         try (Child a = Child.start(Instance.class, url);
                 Child b = Child.start(Instance.class, url);
                 Child c = Child.start(Instance.class, url)) {
@@ -45,6 +46,7 @@ class ScheduledJobTest {
             assertThat(instances)
                     .filteredOn(instance -> instance.process().isAlive())
                     .hasSize(2);
+            assertThat(database.history("outcome", "scheduled-job")).containsSequence("ok", "expired", "ok");
         }
     }
 }
