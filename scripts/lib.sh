@@ -86,6 +86,15 @@ need_mariadb11() {
     done
 }
 
+# need_promtool: unpacks it into $cache/promtool. To install its package would start a Prometheus server.
+need_promtool() (
+    [[ -x $cache/promtool/promtool ]] && exit 0
+    say "installing promtool into $cache/promtool"
+    tree=$(mktemp -d)
+    trap 'rm -rf "$tree"' EXIT
+    unpack_debian bookworm "$tree" prometheus && install -D -t "$cache/promtool" "$tree/usr/bin/promtool"
+)
+
 # need_stores STORE...: installs the server of each, unless MYLOCK_TEST_<STORE>_SERVER names one.
 need_stores() {
     local store own

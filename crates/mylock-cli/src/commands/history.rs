@@ -77,13 +77,9 @@ fn write_runs(out: &mut dyn Write, runs: &[Run]) -> io::Result<()> {
 
 /// The headings, and one line for each run.
 fn aligned(runs: &[Run]) -> io::Result<String> {
-    let is_old = |run: &Run| run.granted_at.elapsed().is_ok_and(|age| age > RECENT);
-    let time_format = match runs.last().is_some_and(is_old) {
-        true => "%b %d %Y %T %Z",
-        false => "%b %d %T %Z",
-    };
+    let (started, time_format) = time_column(runs);
     let headings = [
-        "STARTED", "NAME", "OUTCOME", "EXIT", "RAN", "WAITED", "HOLDER",
+        &started, "NAME", "OUTCOME", "EXIT", "RAN", "WAITED", "HOLDER",
     ];
     let headings = headings.map(|text| style(text).bold().to_string());
     let mut text = Vec::new();
@@ -93,7 +89,7 @@ fn aligned(runs: &[Run]) -> io::Result<String> {
         writeln!(
             table,
             "{}\t{}\t{}\t{}\t{}\t{}\t{}",
-            output::local_time(run.granted_at, time_format),
+            output::local_time(run.granted_at, &time_format),
             printable(&run.name),
             colour(run.outcome).apply_to(run.outcome.as_str()),
             run.exit_code.map_or("-".into(), |code| code.to_string()),
@@ -104,6 +100,22 @@ fn aligned(runs: &[Run]) -> io::Result<String> {
     }
     table.flush()?;
     String::from_utf8(text).map_err(io::Error::other)
+}
+
+/// The heading and the format. To save width, the zone is said once unless summer time changes it.
+fn time_column(runs: &[Run]) -> (String, String) {
+    let is_old = |run: &Run| run.granted_at.elapsed().is_ok_and(|age| age > RECENT);
+    let format = match runs.last().is_some_and(is_old) {
+        true => "%b %d %Y %T",
+        false => "%b %d %T",
+    };
+    let mut zones = (runs.iter()).map(|run| output::local_time(run.granted_at, "%Z"));
+    match zones.next() {
+        Some(zone) if zones.all(|other| other == zone) => {
+            (format!("STARTED ({zone})"), format.into())
+        }
+        _ => ("STARTED".into(), format!("{format} %Z")),
+    }
 }
 
 fn colour(outcome: Outcome) -> Style {
