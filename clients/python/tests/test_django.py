@@ -25,4 +25,4 @@ def test_a_django_project_passes_its_tests(empty_database, tmp_path, driver, opt
     write_doc_file(project, "shop/migrations/0002_mylock.py")
     manage("migrate")
     mylock.connect(empty_database.url).close()
-    assert "Found 14 test(s)." in manage("test", "--noinput", *options)
+    assert "Found 15 test(s)." in manage("test", "--noinput", *options)

@@ -11,3 +11,4 @@ def test_the_examples_run(empty_database):
         lines = program.finish()
     assert [line.startswith("holding, with fencing token") for line in lines[:2]] == [True, True]
     assert empty_database.query("SELECT count FROM stock") == [(4,)]
+    assert empty_database.query("SELECT name, outcome, exit_code FROM mylock_history") == [("backup", "failed", 3)]

@@ -115,8 +115,9 @@ def test_an_applications_account_finds_all_in_place_and_locks(database, name, ha
                 database.query(grant)
         install_in(database, user=user, password="secret")
         connect = partial(pymysql.connect, **database.login | {"user": user, "password": "secret"})
-        with mylock.connect(connect, database=database.name) as locks, locks.lock(name):
+        with mylock.connect(connect, database=database.name) as locks, locks.lock(name, record=True):
             assert database.claims(name) == ["held"]
+        assert database.query("SELECT outcome FROM mylock_history WHERE name = %s", name) == [("ok",)] * has_history
     finally:
         database.query(f"DROP USER {user}")
 

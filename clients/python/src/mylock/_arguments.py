@@ -2,8 +2,10 @@
 
 import inspect
 from datetime import timedelta
+from typing import get_args
 
 from mylock._clock import NEVER
+from mylock._endings import EXIT_CODES, Ending, Outcome
 
 Seconds = float | timedelta
 TEN_YEARS = 315_360_000
@@ -44,6 +46,24 @@ def count(value: object, what: str) -> int:
     if not 1 <= value < 2**32:
         raise ValueError(f"{what} must be from 1 to {2**32 - 1:,}, not {value}")
     return int(value)
+
+
+def flag(value: object, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{what} must be True or False, not {type(value).__name__}")
+    return value
+
+
+def ending(outcome: Outcome, exit_code: object) -> Ending:
+    if not isinstance(outcome, str) or outcome not in get_args(Outcome):
+        raise ValueError(f'the outcome must be "ok", "failed" or "stopped", not {outcome!r}')
+    if exit_code is None:
+        return Ending(outcome)
+    if isinstance(exit_code, bool) or not isinstance(exit_code, int):
+        raise TypeError(f"exit_code must be an int, not {type(exit_code).__name__}")
+    if int(exit_code) not in EXIT_CODES:
+        raise ValueError(f"exit_code must be from {EXIT_CODES[0]:,} to {EXIT_CODES[-1]:,}, not {exit_code}")
+    return Ending(outcome, int(exit_code))
 
 
 def decorated(function: object) -> None:

@@ -45,6 +45,8 @@ class Options(TypedDict, total=False):
     """The lock is lost and released this long after its grant, even if its holder is still at work."""
     on_busy: Literal["raise", "skip"]
     """With "skip", a decorated function returns None if the lock is busy, and by default does not wait."""
+    record: bool
+    """Whether the history gets each run: who held the lock, when, and how that ended."""
 
 
 class Client:
@@ -163,7 +165,9 @@ class Client:
 
     def _make(self, kind: type[Kind], names: tuple[str, ...], options: Options, **more: Any) -> Kind:
         if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(f"a lock has no option {min(unknown)!r}, only timeout, min_hold, max_hold and on_busy")
+            raise TypeError(
+                f"a lock has no option {min(unknown)!r}, only timeout, min_hold, max_hold, on_busy and record"
+            )
         on_busy, timeout, max_hold = options.get("on_busy", "raise"), options.get("timeout"), options.get("max_hold")
         if on_busy not in ("raise", "skip"):
             raise ValueError(f'on_busy must be "raise" or "skip", not {on_busy!r}')
@@ -171,6 +175,7 @@ class Client:
             _arguments.names(names),
             min_hold=_arguments.seconds(options.get("min_hold", 0), "min_hold", 0, TEN_YEARS),
             max_hold=NEVER if max_hold is None else _arguments.seconds(max_hold, "max_hold", 0.001),
+            records=_arguments.flag(options.get("record", False), "record"),
             **more,
         )
         default_wait = 0 if on_busy == "skip" else NEVER

@@ -39,6 +39,8 @@ class Engine:
         # Lost leases, which stay open while their holders stop.
         self._closing: list[Lease] = []
         self._joins = Requests()
+        # The holders that record and have yet to let go, on whichever lease.
+        self._running = Requests()
         # The end of a wait, of the server's time to answer, or of a maximum hold.
         self._deadlines: Deadlines[Request] = Deadlines()
         self._is_side_calls_turn = False
@@ -58,7 +60,7 @@ class Engine:
 
     def cancel(self, request: Request) -> None:
         """Ends a request whose caller never got the lock, which must then keep no minimum hold (G7)."""
-        self._abandon(request)
+        self._undo_grant(request)
         self.end(request)
 
     def end(self, request: Request) -> None:
@@ -70,6 +72,7 @@ class Engine:
         request.over.set()
         self._deadlines.set(request, NEVER)
         self._joins.pop(request, None)
+        self._end_run(request)
         if lease := next((lease for lease in self._leases() if request.id in lease.requests), None):
             lease.leave(request)
         else:
@@ -92,6 +95,8 @@ class Engine:
         self._expire()
         for request in list(self._joins):
             self.failed(request, closed())
+        for request in list(self._running):
+            self._end_run(request)
 
     def has_claims(self) -> bool:
         return bool(self._joins) or any(lease.requests for lease in self._leases())
@@ -193,6 +198,8 @@ class Engine:
         assert self._lease
         request.stage, request.trust, request.hold_ends = Stage.HELD, self._lease.trust, now() + request.spec.max_hold
         self._deadlines.set(request, request.hold_ends)
+        if request.run:
+            self._running[request] = None
         request.answered.set()
 
     def failed(self, request: Request, refusal: Error) -> None:
@@ -223,7 +230,7 @@ class Engine:
         return self._lease.due() if self._lease else 0 if self._joins else NEVER
 
     def _opened(self, sent: float, rows: list[Row]) -> None:
-        self._lease = self.unclosed = Lease(rows[0], sent, self._joins, self)
+        self._lease = self.unclosed = Lease(rows[0], sent, self._holder, self._joins, self)
 
     def _expire(self) -> None:
         if lease := self._lease:
@@ -242,11 +249,12 @@ class Engine:
             if request.stage is Stage.ENDED:
                 old.leave(request)
             elif request.is_awaited:
-                self._abandon(request)
+                self._undo_grant(request)
                 del old.requests[request.id]
                 request.start_again()
                 self._joins[request] = None
                 self._joins.move_to_end(request, last=False)
+        old.recorder.go_on_alone(self.side_calls.append)
         self._lease = None
         self._closing.append(old)
 
@@ -259,7 +267,15 @@ class Engine:
 
         self.side_calls.append(Call("close", old.id, then=note))
 
-    def _abandon(self, request: Request) -> None:
+    def _end_run(self, request: Request) -> None:
+        self._running.pop(request, None)
+        if request.run:
+            request.run.end()
+
+    def _undo_grant(self, request: Request) -> None:
+        """Takes back what the server may keep of a grant that no caller got."""
+        if request.run:
+            request.run.erase()
         if request.keeper:
             ops = {"abandon": [claim.item() for claim in request.claims]}
             self.side_calls.append(Call("sync", request.keeper, None, ops, None))

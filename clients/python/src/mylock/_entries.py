@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from mylock import _threads
+from mylock._endings import STOPPED, Ending
 from mylock._engine import PATIENCE
 from mylock._held import Held
 from mylock._request import Request
@@ -21,6 +22,8 @@ class Entry:
     owner: object = field(default_factory=_threads.caller)
     # Whether a `with` statement is to release it.
     has_block: bool = False
+    # For the history. It stays so only if an interrupt cuts the release short.
+    ending: Ending = STOPPED
     _releases: list[object] = field(default_factory=list)
 
     def ask(self) -> Request:
@@ -51,6 +54,7 @@ class Entry:
             self.siblings.remove(self)
         self.home.remove(self)
         if not self.siblings and not self.held._is_inherited:
+            request.ending = self.ending
             request.is_released = True
             sender.post(sender.engine.cancel if is_unused else sender.engine.end, request)
         return request

@@ -67,11 +67,16 @@ class Closed(Error):
 
 
 class Lost(Error):
-    """The lock is no longer held, and `reason` says why."""
+    """The lock is no longer held, and `reason` says why.
 
-    def __init__(self, message: str, reason: Reason = "expired") -> None:
+    After a break, `broken_by` is the label of whoever did it, and `break_reason` their words. Each may be None.
+    """
+
+    def __init__(
+        self, message: str, reason: Reason = "expired", *, broken_by: str | None = None, break_reason: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.reason = reason
+        self.reason, self.broken_by, self.break_reason = reason, broken_by, break_reason
 
 
 def code(failure: BaseException | None) -> int:

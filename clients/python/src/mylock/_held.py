@@ -7,8 +7,9 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
-from mylock import _errors, _fence, _sql, _threads
+from mylock import _arguments, _errors, _fence, _sql, _threads
 from mylock._clock import now
+from mylock._endings import Outcome
 from mylock._errors import Error, Lost
 from mylock._request import Call, Request
 from mylock._sender import Sender
@@ -99,6 +100,15 @@ class Held:
         if self.is_held:
             await self._request.over.wait_async()
         return self._loss()
+
+    def set_outcome(self, outcome: Outcome, *, exit_code: int | None = None) -> None:
+        """Says how a run with `record=True` has ended, in place of how its block ends: "ok", "failed" or "stopped".
+
+        The history gets that with the release. A lock that was lost or broken is recorded so, whatever is said here.
+        """
+        ending = _arguments.ending(outcome, exit_code)
+        if not self._request.is_released:
+            self._request.said_ending = ending
 
     def fence(self, connection: object) -> None:
         """Ties a transaction to the lock: it commits before the next holder is granted, or never commits.

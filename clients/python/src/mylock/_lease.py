@@ -10,6 +10,7 @@ from mylock._clock import NEVER, now
 from mylock._errors import Busy, Error, Reason, Unavailable
 from mylock._polls import SLOWEST, Polls
 from mylock._request import Call, Claim, Request, Stage, Trust
+from mylock._runs import Recorder, Records, Run
 from mylock._sql import Row
 
 # Requests in their order of arrival.
@@ -43,6 +44,7 @@ class Batch:
     keeps: list[Request] = field(default_factory=list)
     leaves: list[Request] = field(default_factory=list)
     joins: list[Request] = field(default_factory=list)
+    records: Records = field(default_factory=dict)
     # Each with its place, if it needs no row while that stays the same, which is far cheaper.
     watched: dict[Claim, int | None] = field(default_factory=dict)
     # Waits whose time is up, each with the claim whose row decides it.
@@ -53,11 +55,12 @@ class Batch:
             self.watched.setdefault(claim, None)
         return claim in self.watched
 
-    def ops(self) -> dict[str, object]:
+    def ops(self, recorder: Recorder) -> dict[str, object]:
         keeps = [claim.item({"ms": math.ceil(it.spec.min_hold * 1000)}) for it in self.keeps for claim in it.claims]
         leaves = [claim.item() for it in self.leaves for claim in it.claims]
         joins = [claim.item(_join_keys(it)) for it in self.joins for claim in it.claims]
-        return {op: items for op, items in (("keep", keeps), ("leave", leaves), ("join", joins)) if items}
+        lists = {"keep": keeps, "leave": leaves, "join": joins, "record": recorder.items(self.records)}
+        return {op: items for op, items in lists.items() if items}
 
 
 def _join_keys(request: Request) -> dict[str, object]:
@@ -66,6 +69,7 @@ def _join_keys(request: Request) -> dict[str, object]:
         "limit": None if limit == 1 else limit,
         "try": request.is_try or None,
         "value": value and value.encode().hex(),
+        "record": request.spec.records or None,
     }
 
 
@@ -79,12 +83,13 @@ def _take(requests: Requests) -> list[Request]:
 
 
 class Lease:
-    def __init__(self, opened: Row, sent: float, joins: Requests, events: Events) -> None:
+    def __init__(self, opened: Row, sent: float, holder: str, joins: Requests, events: Events) -> None:
         self.id = int(opened["lease"])
         self.ttl: float = opened["ttl_ms"] / 1000
         self.trust = Trust(sent + opened["ms"] / 1000)
         self.requests: dict[int, Request] = {}
         self.polls = Polls()
+        self.recorder = Recorder(self.id, holder)
         self.must_renew = False
         self.ended_at = NEVER
         # It may have been applied, so it is sent again as it is until it is answered.
@@ -123,11 +128,15 @@ class Lease:
             self._queue(self._leaves, request, 0)
 
     def end(self) -> None:
+        if self.unanswered:
+            self.recorder.unsent.update(self.unanswered[1].records)
         self.ended_at, self.trust.until, self.unanswered = now(), -NEVER, None
 
     def due(self) -> float:
         """Returns when there is next something to send."""
-        return 0 if self.unanswered or self._timed_out else min(self._ops_due, self.polls.due(), self._renewal_due())
+        if self.unanswered or self._timed_out or self.recorder.unsent:
+            return 0
+        return min(self._ops_due, self.polls.due(), self._renewal_due())
 
     def next(self) -> Call | None:
         renews = self._renewal_due() <= now()
@@ -139,7 +148,7 @@ class Lease:
             self._repeat_is_next = False
             return self._sync(batch, self._answered_seq, None) if is_bare else self.unanswered[0]
         self._fill(batch)
-        ops = batch.ops()
+        ops = batch.ops(self.recorder)
         if not ops and not renews:
             return self._sync(batch, None, None) if batch.watched else None
         self.unanswered = (self._sync(batch, self._answered_seq + 1, ops), batch)
@@ -157,7 +166,12 @@ class Lease:
             batch.keeps, batch.leaves, batch.joins = _take(self._keeps), _take(self._leaves), _take(self._joins)
             is_urgent = self._keeps or self._joins or any(not it.left.is_set for it in self._leaves)
             self._ops_due = 0 if is_urgent else now() + _RETRY if self._leaves else NEVER
-        self.requests.update((request.id, request) for request in batch.joins)
+        for request in batch.joins:
+            self.requests[request.id] = request
+            request.run = Run(request, self.recorder) if request.spec.records else None
+        if self.recorder.unsent:
+            # Until a run has its ending, it reads as expired once its claim has left.
+            batch.records = self.recorder.take(first=(claim for request in batch.leaves for claim in request.claims))
         for request in self._timed_out:
             first = self.polls.first(next(claim for claim in request.claims if not claim.is_held).hex_name)
             if first and batch.watch(first):
@@ -180,6 +194,8 @@ class Lease:
         states: defaultdict[str, set[Claim]] = defaultdict(set)
         for claim, row in news:
             states[row["state"]].add(claim)
+            if row.get("broken_by") and not claim.request.breakage:
+                claim.request.breakage = row["broken_by"], row["reason"]
         for claim in states["broken"]:
             self._events.broken(claim.request)
         if self.trust_left() <= 0:
@@ -201,9 +217,12 @@ class Lease:
                 self._events.joined(claim)
                 if claim.request.stage is Stage.WAITING:
                     self.polls.add(claim)
+        for request in batch.joins:
+            if not request.has_joined:
+                request.run = None
         for claim, row in news:
             if claim.request.stage is Stage.WAITING and not claim.is_held:
-                self._apply_to_waiter(claim, row)
+                self._apply_to_waiter(claim, row, batch)
         self._finish(batch, states)
 
     def _lacks_a_claim(self, listed: set[Claim]) -> bool:
@@ -211,7 +230,7 @@ class Lease:
         live = (it for it in self.requests.values() if it.stage is not Stage.ENDED and it.has_joined and not it.lost)
         return any(not listed.issuperset(request.claims) for request in live)
 
-    def _apply_to_waiter(self, claim: Claim, row: Row) -> None:
+    def _apply_to_waiter(self, claim: Claim, row: Row, batch: Batch) -> None:
         request = claim.request
         if not claim.token:
             if row["state"] in ("busy", "paused"):
@@ -225,6 +244,8 @@ class Lease:
             # Nobody is granted behind an exclusive holder, whose leave will bring a watch along.
             self.polls.poll_within(claim.hex_name, SLOWEST if request.spec.limit == 1 else 0)
             if all(each.is_held for each in reversed(request.claims)):
+                if request.run:
+                    request.run.start(is_recorded=request in batch.joins)
                 self._grant(request)
 
     def _keep_watching(self, claim: Claim) -> None:

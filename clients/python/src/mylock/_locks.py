@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast
 
-from mylock import _arguments
+from mylock import _arguments, _endings
 from mylock._arguments import Seconds
 from mylock._blocks import Block, per_block
 from mylock._clock import NEVER
@@ -61,15 +61,27 @@ class Lock:
         return await self._take_async(self._wait_of_block(), Block.starting(self))
 
     @per_block
-    def __exit__(self, kind: type[BaseException] | None, *_: object, block: Block | None = None) -> None:
-        request = self._let_go(block, is_quiet=kind is not None)
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        raised: BaseException | None = None,
+        *_: object,
+        block: Block | None = None,
+    ) -> None:
+        request = self._let_go(block, raised, is_quiet=kind is not None)
         wait_for_releases([request] if request else [])
         if request and request.lost and not kind:
             raise request.loss(request.lost)
 
     @per_block
-    async def __aexit__(self, kind: type[BaseException] | None, *_: object, block: Block | None = None) -> None:
-        request = self._let_go(block, is_quiet=kind is not None)
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        raised: BaseException | None = None,
+        *_: object,
+        block: Block | None = None,
+    ) -> None:
+        request = self._let_go(block, raised, is_quiet=kind is not None)
         # A coroutine that is being closed cannot wait.
         if request and request.is_released and kind is not GeneratorExit:
             await request.left.wait_async(PATIENCE)
@@ -88,14 +100,16 @@ class Lock:
             try:
                 with lock as held:
                     result = function(*arguments, **keywords)
+                    if inspect.iscoroutine(result):
+                        result.close()
+                        raise TypeError(
+                            "the coroutine would run after the release; put the lock right above `async def`"
+                        )
+                    return result
             except Busy:
                 if held or not self._skips:
                     raise
                 return None
-            if inspect.iscoroutine(result):
-                result.close()
-                raise TypeError("the coroutine would run after the release; put the lock right above `async def`")
-            return result
 
         @functools.wraps(function)
         async def run_async(*arguments: Any, **keywords: Any) -> Any:
@@ -199,10 +213,14 @@ class Lock:
         sender = self._client._sender()
         return Entry(self._entries, Held(sender, Request(next(sender.ids), self._spec, wait), loop))
 
-    def _let_go(self, block: Block | None = None, is_quiet: bool = False) -> Request | None:
+    def _let_go(
+        self, block: Block | None = None, raised: BaseException | None = None, is_quiet: bool = False
+    ) -> Request | None:
         release, of_block, entry = block or object(), block.entry if block else None, None
         try:
             entry = self._entries.choose(release, of_block)
+            if entry:
+                entry.ending = _endings.of_block(raised)
             request = entry.drop() if entry else None
         except BaseException:
             # An interrupt must not keep the lock.

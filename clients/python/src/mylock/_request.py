@@ -6,12 +6,17 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from mylock import _sql
 from mylock._clock import NEVER, now
+from mylock._endings import STOPPED, Ending
 from mylock._errors import Error, Lost, Reason
 from mylock._sql import Row
 from mylock._threads import Signal
+
+if TYPE_CHECKING:
+    from mylock._runs import Run
 
 SHARED = -1
 _STATEMENTS = _sql.named("client.sql")
@@ -35,6 +40,7 @@ class Spec:
     value: str | None = None
     min_hold: float = 0
     max_hold: float = NEVER
+    records: bool = False
 
     def __str__(self) -> str:
         return f"lock {self.names[0]!r}" + (f" (with {len(self.names) - 1} more)" if self.names[1:] else "")
@@ -81,20 +87,26 @@ class Claim:
 class Request:
     """One caller's lock, from the asking until its claims have left.
 
-    Callers only read it, but for `lost` and `is_released`, which must show at once.
+    Callers only read it, but for its endings, and for `lost` and `is_released`, which must show at once.
     """
 
     def __init__(self, number: int, spec: Spec, wait: float) -> None:
         self.id = number
         self.spec = spec
-        self.wait_ends = now() + wait
+        self.asked_at = now()
+        self.wait_ends = self.asked_at + wait
         # Also set for a wait whose time is up.
         self.is_try = wait == 0
         self.hold_ends = NEVER
         self.trust = Trust()
         self.refusal: Error | None = None
         self.lost: Reason | None = None
+        # Who has broken it, and why.
+        self.breakage: tuple[str, str | None] | None = None
         self.is_released = False
+        # That of its release, and what its holder has said.
+        self.ending = STOPPED
+        self.said_ending: Ending | None = None
         # Granted or refused; lost or released; and with no more that a release could wait for.
         self.answered, self.over, self.left = Signal(), Signal(), Signal()
         self.start_again()
@@ -103,6 +115,8 @@ class Request:
         self.stage = Stage.WAITING
         # The lease on which its minimum hold may have been recorded.
         self.keeper: int | None = None
+        # None unless the history may know of it.
+        self.run: Run | None = None
         self.claims = [Claim(self, part, name.encode().hex()) for part, name in enumerate(self.spec.names)]
 
     @property
@@ -118,7 +132,11 @@ class Request:
         return self.answered.is_set and not self.refusal
 
     def loss(self, reason: Reason) -> Lost:
-        return Lost(f"{self.spec} is not held: {_REASONS[reason]}", reason)
+        if reason != "broken" or not self.breakage:
+            return Lost(f"{self.spec} is not held: {_REASONS[reason]}", reason)
+        by, why = self.breakage
+        message = f"{self.spec} is not held: it was broken by {by!r}" + (f", for the reason {why!r}" if why else "")
+        return Lost(message, reason, broken_by=by, break_reason=why)
 
 
 class Call:

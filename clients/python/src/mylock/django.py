@@ -16,9 +16,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 
 import mylock
-from mylock import _arguments, _threads
+from mylock import _arguments, _endings, _threads
 from mylock._arguments import Seconds
-from mylock._client import Client
+from mylock._client import Client, Options
+from mylock._endings import FAILED, OK, STOPPED, Ending
 from mylock._entries import Entry, wait_for_releases
 from mylock._held import Held
 from mylock._hosts import Hosts
@@ -66,10 +67,15 @@ class atomic:
 
     Inside a running transaction, it fences that, and keeps the lock until that ends. A name that the thread already
     has is entered again. It raises `Busy` once `timeout` is over, and `Lost` only before anything is written.
+
+    With `record`, the history gets the run, which is `ok` only if its transaction commits.
     """
 
-    def __init__(self, *names: str, timeout: Seconds | None = None, using: str = DEFAULT_DB_ALIAS) -> None:
-        self._new_steps = partial(_steps, _arguments.names(names), timeout, using)
+    def __init__(
+        self, *names: str, timeout: Seconds | None = None, record: bool = False, using: str = DEFAULT_DB_ALIAS
+    ) -> None:
+        options = Options(timeout=timeout, record=_arguments.flag(record, "record"))
+        self._new_steps = partial(_steps, _arguments.names(names), options, using)
         self._blocks = threading.local()
 
     def __enter__(self) -> Held:
@@ -78,9 +84,11 @@ class atomic:
         vars(self._blocks).setdefault("open", []).append(steps)
         return held
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, raised: BaseException | None = None, *_: object) -> None:
         with closing(self._blocks.open.pop()) as steps:
-            if not kind:
+            if kind:
+                steps.send(_endings.of_block(raised))
+            else:
                 next(steps, None)
 
     def __call__(self, function: Function) -> Function:
@@ -92,26 +100,36 @@ class atomic:
         def run(*arguments: Any, **keywords: Any) -> Any:
             with closing(self._new_steps()) as steps:
                 next(steps)
-                result = function(*arguments, **keywords)
+                try:
+                    result = function(*arguments, **keywords)
+                except BaseException as raised:
+                    steps.send(_endings.of_block(raised))
+                    raise
                 next(steps, None)
             return result
 
         return cast(Function, run)
 
 
-def _steps(names: tuple[str, ...], timeout: Seconds | None, using: str) -> Generator[Held, None, None]:
-    """Resuming it commits. Closing or dropping it rolls back, and leaves the block's exception untouched."""
+def _steps(names: tuple[str, ...], options: Options, using: str) -> Generator[Held, Ending | None, None]:
+    """Resuming it commits. Closing or dropping it rolls back, and leaves the block's exception untouched.
+
+    A block that has raised sends its ending, before it closes this.
+    """
     connection, locks = connections[using], client(using)
     # A TestCase's transaction never commits, and a fence would keep the name from its class's next test.
     is_in_test = any(getattr(block, "_from_testcase", False) for block in connection.atomic_blocks)
     is_nested = not is_in_test and not connection.get_autocommit()
-    parts = [locks._make(RLock, part, {"timeout": timeout}) for part in _by_holder(locks, names)]
+    parts = [locks._make(RLock, part, options) for part in _by_holder(locks, names)]
     is_outer_fenced = False
+    ending, of_block = STOPPED, None
 
     def entries() -> list[Entry]:
         return [entry for part in parts for entry in part._entries.all()]
 
     def finish() -> None:
+        for entry in entries():
+            entry.ending = ending
         if is_outer_fenced and not connection.closed_in_transaction:
             _after_transaction(connection).extend(entries())
         else:
@@ -133,10 +151,17 @@ def _steps(names: tuple[str, ...], timeout: Seconds | None, using: str) -> Gener
                 for entry in entries():
                     entry.held.fence(connection)
                 savepoint = connection.savepoint()
-            yield entries()[0].held._starting_with(names[0])
+            held = entries()[0].held._starting_with(names[0])
+            if of_block := (yield held):
+                yield held
+            is_undone = connection.needs_rollback or connection.closed_in_transaction
             if savepoint and not connection.needs_rollback:
                 # This fails if a deadlock that the block caught has ended the fenced transaction.
                 connection.savepoint_commit(savepoint)
+        ending = FAILED if is_undone else OK
+    except BaseException as raised:
+        ending = _rolled_back(of_block or _endings.of_block(raised))
+        raise
     finally:
         try:
             finish()
@@ -154,6 +179,11 @@ def _by_holder(locks: Client, names: tuple[str, ...]) -> list[tuple[str, ...]]:
     return [tuple(part) for part in parts.values()]
 
 
+def _rolled_back(ending: Ending) -> Ending:
+    """Work that is undone has not succeeded, even if it ended by `sys.exit(0)`."""
+    return ending._replace(outcome="failed") if ending.outcome == "ok" else ending
+
+
 def _release(entries: list[Entry]) -> None:
     """A loss is no error by now: whatever was committed passed the fence."""
     requests = [entry.drop() for entry in entries]
@@ -165,11 +195,15 @@ def _after_transaction(connection: Any) -> list[Entry]:
     """Returns what is released when the transaction ends. Django has a hook for a commit, but none for a rollback."""
 
     def call_and_release(name: str, method: Callable[..., None], *arguments: object, **keywords: object) -> None:
+        has_committed = False
         try:
             method(*arguments, **keywords)
+            has_committed = name in ("commit", "set_autocommit")
         finally:
             has_ended = connection.autocommit if name == "set_autocommit" else not connection.in_atomic_block
             if has_ended or connection.closed_in_transaction:
+                for entry in () if has_committed else connection._mylock_entries:
+                    entry.ending = _rolled_back(entry.ending)
                 _release(connection._mylock_entries)
 
     if not hasattr(connection, "_mylock_entries"):

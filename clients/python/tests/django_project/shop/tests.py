@@ -1,3 +1,4 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from unittest.mock import patch
@@ -86,6 +87,24 @@ class InRealTransactions(TransactionTestCase):
                     raise KeyError
             self.assertFalse(is_taken("a"))
             self.assertEqual(Charge.objects.count(), charges)
+
+    def test_a_recorded_run_is_ok_only_if_it_commits(self):
+        recorded = atomic("recorded", record=True)
+        recorded(int)()
+        self.assertRaises(SystemExit, recorded(sys.exit), 0)
+        for raised in (KeyError, KeyboardInterrupt):
+            with self.assertRaises(raised), recorded:
+                raise raised
+        with recorded:
+            transaction.set_rollback(True)
+        for is_undone in (False, True):
+            with transaction.atomic():
+                recorded(int)()
+                transaction.set_rollback(is_undone)
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT outcome FROM mylock_history WHERE name = 'recorded' ORDER BY token")
+            outcomes = [outcome for (outcome,) in cursor.fetchall()]
+        self.assertEqual(outcomes, ["ok", "failed", "failed", "stopped", "failed", "ok", "failed"])
 
     def test_a_commit_hook_finds_the_lock_free(self):
         seen = []
