@@ -230,8 +230,9 @@ def test_under_gevent_no_thread_outlives_the_exit(database, others, name):
         atexit.register(lambda: print(len(mylock._threads._with_hubs)))
     """
     waiting = """
-        locks.lock(name).acquire(timeout=0.1)
-        assert len(mylock._threads._with_hubs) >= 3
+        # A wait that is over before its join is answered starts no third thread.
+        waits = (locks.lock(name).acquire(timeout=seconds) for seconds in (0.1, 0.5, 2, 10))
+        assert any(len(mylock._threads._with_hubs) >= 3 for _ in waits)
     """
     with others.lock(name), Program.of(PATCH + source + START + waiting, URL=database.url, NAME=name) as program:
         assert program.finish() == ["0"]
