@@ -74,12 +74,17 @@ ORDER BY r.granted_at DESC, r.name DESC, r.ticket DESC;
 
 -- name: jobs
 -- The arguments of mylock_internal_jobs, and then the time.
+WITH span (wide) AS (
+  SELECT LENGTH(?1) = 0 OR EXISTS (SELECT 1 FROM mylock_job WHERE name BETWEEN ?1 AND ?2 LIMIT 1 OFFSET 50000))
 SELECT j.name, r.ticket, r.holder, r.granted_at, r.waited, COALESCE(l.expires_at, r.ended_at), r.outcome, r.exit_code,
   r.broken_by, r.reason, FALSE, ?4, j.succeeded_at
 FROM (
-  SELECT * FROM (SELECT * FROM mylock_job INDEXED BY mylock_job_by_use WHERE LENGTH(?1) = 0 ORDER BY repeats DESC, used_at DESC LIMIT ?3)
+  SELECT * FROM (SELECT name FROM mylock_job INDEXED BY mylock_job_by_use WHERE name BETWEEN ?1 AND ?2
+    ORDER BY repeats DESC, used_at DESC LIMIT (SELECT IIF(wide, ?3, 0) FROM span))
   UNION ALL
-  SELECT * FROM (SELECT * FROM mylock_job WHERE LENGTH(?1) > 0 AND name BETWEEN ?1 AND ?2 ORDER BY repeats DESC, used_at DESC LIMIT ?3)) AS j
+  SELECT * FROM (SELECT name FROM mylock_job WHERE name BETWEEN ?1 AND ?2
+    ORDER BY repeats DESC, used_at DESC LIMIT (SELECT IIF(wide, 0, ?3) FROM span))) AS chosen
+CROSS JOIN mylock_job AS j ON j.name = chosen.name
 LEFT JOIN mylock_run AS r ON r.name = j.name AND r.ticket = (
   SELECT s.ticket FROM mylock_run AS s
   WHERE s.name = j.name AND s.waited IS NOT NULL AND (s.outcome IS NOT NULL OR NOT EXISTS (

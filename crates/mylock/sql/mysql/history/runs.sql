@@ -8,6 +8,12 @@ SQL SECURITY INVOKER
 BEGIN
   DECLARE v_now BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
   DECLARE v_from BIGINT DEFAULT COALESCE(v_now - p_since, 0);
+  -- MySQL cannot read by_name backwards by time and token, and would sort all the name's runs. So find how far the page reaches.
+  IF p_name IS NOT NULL AND p_token IS NULL THEN
+    SELECT COALESCE(MAX(granted_at), v_from) INTO v_from FROM (
+      SELECT granted_at FROM mylock_run FORCE INDEX (by_name) WHERE name = p_name AND granted_at >= v_from AND granted_at < p_below_time
+      ORDER BY granted_at DESC LIMIT 1 OFFSET p_most) AS beyond;
+  END IF;
   -- Each branch has its own index, and all but one are known to be empty.
   SELECT r.name, r.ticket, r.holder, r.granted_at, r.waited, COALESCE(l.expires_at, r.ended_at), r.outcome, r.exit_code,
     r.broken_by, r.reason, c.ticket IS NOT NULL, v_now

@@ -226,7 +226,7 @@ mod tests {
                 )
                 .as_str()
             ),
-            (4, "mylock 0d26fc11"),
+            (4, "mylock 88f0cc0f"),
             "if this revision has been released, raise it in manifest.txt, and add to CHANGED_SINCE_A_RELEASE; then update this test"
         );
     }
