@@ -87,7 +87,8 @@ impl Worker {
         }
     }
 
-    /// Two locks in any order. A deadlock that is not detected shows as starvation.
+    /// Two locks in any order. A deadlock that is not detected shows as starvation. They are
+    /// recorded, so that the history's writes meet every fault too.
     pub(super) async fn owned(&self, dice: &mut Dice) {
         let mut owner = self.client.owner();
         let mut held = Vec::new();
@@ -97,7 +98,7 @@ impl Worker {
         {
             let request = exclusive(from_ref(&name), history::Kind::Lease);
             let wait = dice.wait();
-            let answer = answer!(owner.mutex(name), wait);
+            let answer = answer!(owner.mutex(name).recorded(), wait);
             held.push(Held::new(self.journal.ask(request, wait.patience(), answer).await).await);
             sleep(dice.millis(0..20)).await;
         }

@@ -5,10 +5,11 @@ BEGIN
   DECLARE v_deleted INT;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION ROLLBACK AND NO CHAIN NO RELEASE;
   SET o_more = FALSE;
-  CALL mylock_internal_write_expiries();
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   START TRANSACTION;
+  CALL mylock_internal_reach_history();
   CALL mylock_internal_trim(256, v_deleted);
   COMMIT AND NO CHAIN NO RELEASE;
   SET o_more = v_deleted >= 256;
+  IF @mylock_expired IS NOT NULL THEN CALL mylock_internal_write_expiries(); END IF;
 END

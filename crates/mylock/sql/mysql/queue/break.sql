@@ -6,17 +6,23 @@ SQL SECURITY INVOKER
 BEGIN
   DECLARE v_lowest, v_barrier, v_lease, v_claim, v_deadline, v_unused BIGINT;
   DECLARE v_kind VARCHAR(16) CHARACTER SET ascii;
-  DECLARE v_failures INT DEFAULT 0;
+  DECLARE v_failures, v_error INT DEFAULT 0;
   DECLARE v_recording, v_done BOOLEAN DEFAULT FALSE;
   REPEAT
     BEGIN
-      -- The third try leaves the history out: the lock matters more.
+      -- The history gets two tries, or one that has to wait. The lock matters more.
       DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+        GET DIAGNOSTICS CONDITION 1 v_error = MYSQL_ERRNO;
         ROLLBACK AND NO CHAIN NO RELEASE;
         IF NOT v_recording THEN RESIGNAL; END IF;
-        SET v_failures = v_failures + 1, v_recording = FALSE;
+        SET v_failures = IF(v_error = 1205, 2, v_failures + 1), v_recording = FALSE;
       END;
       CALL mylock_internal_start_writing(v_lowest, v_barrier);
+      IF v_failures < 2 THEN
+        SET v_recording = TRUE;
+        CALL mylock_internal_reach_history();
+        SET v_recording = FALSE;
+      END IF;
       CALL mylock_internal_lock_claim(p_name, p_token, v_lease, v_claim, v_kind, v_deadline, v_unused);
       -- Nobody runs under what is left of a minimum hold, so that need not run out.
       SET v_deadline = IF(p_now OR v_kind = 'min-hold', TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), v_deadline);
