@@ -3,10 +3,12 @@ CREATE PROCEDURE mylock_internal_check_list(p_op VARCHAR(8) CHARACTER SET ascii,
 SQL SECURITY INVOKER
 body: BEGIN
   DECLARE v_bad BIGINT;
+  DECLARE v_text LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin DEFAULT p_list;
   IF JSON_TYPE(p_list) <> 'ARRAY' OR JSON_LENGTH(p_list) > 1000 THEN
     CALL mylock_internal_fail(64, CONCAT(p_op, ' must be an array of at most 1000 objects; send the rest in another call'));
-  ELSEIF CAST(p_list AS CHAR CHARACTER SET utf8mb4) COLLATE utf8mb4_bin REGEXP
-    '"(?:(?:id|part|token|limit|ms|place|waited|exit)"\\s*+:\\s*+(?!-?[0-9]{1,16}+[,}\\s])|(?:name|owner|value|holder|outcome)"\\s*+:\\s*+[^"]|(?:try|record)"\\s*+:\\s*+[^tf])'
+  -- In two, since MySQL limits the steps of one match.
+  ELSEIF v_text REGEXP '"(?:id|part|token|limit|ms|place|waited|exit)"\\s*+:\\s*+(?!-?[0-9]{1,16}+[,}\\s])'
+    OR v_text REGEXP '"(?:(?:name|owner|value|holder|outcome)"\\s*+:\\s*+[^"]|(?:try|record)"\\s*+:\\s*+[^tf])'
   THEN
     -- JSON_TABLE would convert it, and each vendor in its own way: a limit of 1.5 could be 1 or 2.
     CALL mylock_internal_fail(64, CONCAT('a value in ', p_op, ' has the wrong type: numbers are integers, hex is a string, and try and record are true or false'));

@@ -4,7 +4,7 @@
 use mylock_testkit::{Store, all_servers};
 use sqlx::mysql::MySqlDatabaseError;
 
-use super::lease::{Lease, claim, contents, item, list, ops, quoted};
+use super::lease::{Lease, Row, claim, contents, item, list, ops, quoted};
 use crate::sql::session::BAD_INPUT;
 use crate::support::Site;
 
@@ -48,6 +48,14 @@ fn bad_items(op: &str) -> Vec<String> {
             ("token", "1"),
             ("ms", "1"),
         ],
+        "record" => vec![
+            ("id", "1"),
+            ("name", r#""61""#),
+            ("token", "1"),
+            ("holder", r#""61""#),
+            ("waited", "0"),
+            ("ms", "0"),
+        ],
         _ => vec![("id", "1"), ("name", r#""61""#), ("token", "1")],
     };
     let names = r#"null 61 true ["61"] "" "6" "616" "6g" "job" "0x61" "é" "ff" "61c3" "c080""#;
@@ -70,7 +78,18 @@ fn bad_items(op: &str) -> Vec<String> {
                 "owner",
                 format!(r#"null 12 "" "me" "{}""#, "a".repeat(1025)),
             ),
+            ("record", r#"null 1 "true""#.to_owned()),
             ("token", "1".to_owned()),
+        ],
+        "record" => vec![
+            (
+                "holder",
+                format!(r#"null 61 "" "6" "ff" "{}""#, "61".repeat(256)),
+            ),
+            ("waited", format!("{NO_INTEGER} -1 315360000001")),
+            ("ms", "-1 315360000001".to_owned()),
+            ("outcome", r#"null 1 "" "OK" "expired" "unused""#.to_owned()),
+            ("exit", "0".to_owned()),
         ],
         "keep" => vec![("ms", format!("{NO_INTEGER} -1 315360000001"))],
         "detach" => vec![("ms", format!("{NO_INTEGER} 0 -2 315360000001"))],
@@ -111,6 +130,7 @@ fn good_items(op: &str, count: u64) -> Vec<String> {
     let good = |id| match op {
         "join" => item(id, "a", ""),
         "keep" | "detach" => claim(id, "a", 1, r#","ms":1"#),
+        "record" => item(id, "a", r#","outcome":"unused""#),
         _ => claim(id, "a", 1, ""),
     };
     // The shortest that there are.
@@ -121,7 +141,9 @@ async fn a_bad_item_is_refused_in_a_list_of_any_length(store: Store) {
     let site = Site::new(store).await;
     let mut lease = Lease::open(&site).await;
     let mut calls = Vec::new();
-    for op in ["join", "leave", "watch", "keep", "detach", "abandon"] {
+    for op in [
+        "join", "leave", "watch", "keep", "detach", "abandon", "record",
+    ] {
         let mut lists = vec![good_items(op, 1001)];
         for bad in bad_items(op) {
             lists.extend([0, 20].map(|count| [good_items(op, count), vec![bad.clone()]].concat()));
@@ -250,7 +272,7 @@ async fn the_largest_values_are_taken(store: Store) {
     let last = (1 << 53) - 1;
     lease.join(last, "alone", "held").await;
     let more = format!(
-        r#", "part": 1023, "limit": 4294967295, "try": false, "value": "{}", "owner": "0123456789abcdef""#,
+        r#", "part": 1023, "limit": 4294967295, "try": false, "record": true, "value": "{}", "owner": "0123456789abcdef""#,
         "61".repeat(1400)
     );
     let joins: Vec<_> = (1..=1000)
@@ -259,6 +281,16 @@ async fn the_largest_values_are_taken(store: Store) {
     let reply = lease.apply("join", &joins).await;
     assert_eq!(reply.states(), ["held"; 1000]);
     assert_eq!((reply.rows[0].id, reply.rows[0].part), (last - 1, 1023));
+    let ending = |row: &Row| {
+        let most = r#""waited": 315360000000, "ms": 315360000000, "outcome": "failed", "exit": -2147483648"#;
+        let (token, holder) = (row.token.unwrap(), hex::encode("𝄞".repeat(255)));
+        let more = format!(r#", "part": 1023, "token": {token}, "holder": "{holder}", {most}"#);
+        item(row.id, &format!("{:0512}", last - row.id), &more)
+    };
+    let endings: Vec<_> = reply.rows.iter().map(ending).collect();
+    lease.apply("record", &endings).await;
+    let failed = "SELECT COUNT(*) FROM mylock_history WHERE outcome = 'failed' AND exit_code < 0";
+    assert_eq!(site.number(failed).await, 1000);
     lease.join(1, "\u{10ffff}\0", "held").await;
     lease.close().await;
     assert_eq!(site.number("SELECT COUNT(*) FROM mylock_claim").await, 0);
