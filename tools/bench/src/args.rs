@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum, value_parser};
 use serde::{Deserialize, Serialize};
 
-use crate::system::{System, Vendor};
+use crate::system::{Store, System, Vendor};
 use crate::workload::{Timing, Workload};
 
 const EXAMPLES: &str = "\
@@ -38,9 +38,9 @@ pub struct Args {
     /// Only these extra figures
     #[arg(long, value_delimiter = ',')]
     extras: Vec<Extra>,
-    /// Only these SQL servers, for the systems and the extras
+    /// Only these SQL stores, for the systems and the extras; only the extra `history` uses sqlite
     #[arg(long, value_delimiter = ',')]
-    servers: Vec<Vendor>,
+    servers: Vec<Store>,
     /// How long one run is measured; twice this on the hot workloads
     #[arg(long, default_value = "1", value_parser = seconds)]
     seconds: Duration,
@@ -90,6 +90,8 @@ pub enum Extra {
     Held,
     /// Connections, memory, batches and losses when --locks requests come at once
     Overload,
+    /// `mylock history`, `metrics` and `run` on a million recorded runs
+    History,
 }
 
 impl Args {
@@ -114,8 +116,9 @@ impl Args {
                     .map(System::Awaited),
             );
         }
-        let vendors = chosen(&self.servers);
-        systems.retain(|system| system.vendor().is_none_or(|v| vendors.contains(&v)));
+        let stores = chosen(&self.servers);
+        systems
+            .retain(|system| (system.vendor()).is_none_or(|v| stores.contains(&Store::Server(v))));
         chosen(&self.workloads)
             .into_iter()
             .flat_map(|workload| systems.iter().map(move |&system| Cell { system, workload }))
@@ -123,13 +126,14 @@ impl Args {
             .collect()
     }
 
-    /// The extras to measure apart from the table, each with its server.
-    pub fn extras(&self) -> Vec<(Extra, Vendor)> {
-        let vendors = chosen(&self.servers);
+    /// The extras to measure apart from the table, each with its store.
+    pub fn extras(&self) -> Vec<(Extra, Store)> {
+        let stores = chosen(&self.servers);
         Extra::value_variants()
             .iter()
             .filter(|&&extra| extra != Extra::AwaitedRelease && self.wants_extra(extra))
-            .flat_map(|&extra| vendors.iter().map(move |&vendor| (extra, vendor)))
+            .flat_map(|&extra| stores.iter().map(move |&store| (extra, store)))
+            .filter(|&(extra, store)| store != Store::Sqlite || extra == Extra::History)
             .collect()
     }
 
@@ -177,13 +181,14 @@ mod tests {
 
     #[test]
     fn no_filter_selects_everything() {
-        assert_eq!(selected(""), (12 * 4 + 2 * 2, 7 * 2));
+        assert_eq!(selected(""), (12 * 4 + 2 * 2, 7 * 2 + 3));
     }
 
     #[test]
     fn a_filter_leaves_out_what_it_does_not_name() {
         assert_eq!(selected("--systems etcd,redis --workloads solo"), (2, 0));
         assert_eq!(selected("--extras wake --servers mariadb"), (0, 1));
+        assert_eq!(selected("--extras wake,history --servers sqlite"), (0, 1));
         assert_eq!(selected("--extras awaited-release"), (4, 0));
     }
 }

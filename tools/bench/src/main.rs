@@ -75,11 +75,12 @@ async fn benchmark(args: &Args) -> Result<()> {
     let (figures, failures) = extras::measure(&servers, &extras, args).await;
 
     let options: String = env::args().skip(1).map(|word| format!(" {word}")).collect();
+    let mut setting = format!("`scripts/bench{options}` on {machine}.");
+    if !servers.versions().is_empty() {
+        setting += &format!(" Servers: {}.", servers.versions().join(", "));
+    }
     let report = Report {
-        setting: format!(
-            "`scripts/bench{options}` on {machine}. Servers: {}.",
-            servers.versions().join(", ")
-        ),
+        setting,
         rows,
         figures,
     };

@@ -11,7 +11,7 @@ use tabled::settings::Style;
 use crate::args::{Cell, name_of};
 use crate::chart;
 use crate::figure::{Figure, rounded};
-use crate::system::System;
+use crate::system::{Store, System};
 use crate::table::Row;
 
 const BEGIN: &str = "<!-- results: begin -->\n";
@@ -21,7 +21,7 @@ pub struct Report {
     /// The command, the machine and the servers.
     pub setting: String,
     pub rows: Vec<Row>,
-    pub figures: Vec<(System, Figure)>,
+    pub figures: Vec<(Store, Figure)>,
 }
 
 impl Report {
@@ -87,8 +87,9 @@ impl Report {
     }
 }
 
-fn figures(figures: &[(System, Figure)]) -> String {
-    let cells = |(system, figure): &(System, Figure)| figure.cells(&format!("`{}`", system.name()));
+fn figures(figures: &[(Store, Figure)]) -> String {
+    let cells =
+        |(store, figure): &(Store, Figure)| figure.cells(&format!("`{}`", store.system_name()));
     section(
         "Other figures",
         Figure::HEADINGS,

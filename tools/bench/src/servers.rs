@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
-use mylock_testkit::{Database, Server, Store};
+use mylock_testkit::{Database, Server};
 
 use crate::args::Args;
 use crate::lockers::library::{self, Style};
@@ -10,7 +10,7 @@ use crate::lockers::{getlock, hand_made};
 #[cfg(feature = "peers")]
 use crate::peers::Peer;
 use crate::race::Outcome;
-use crate::system::{System, Vendor};
+use crate::system::{Store, System, Vendor};
 use crate::workload::Plan;
 
 pub struct Servers {
@@ -27,7 +27,7 @@ impl Servers {
             cells
                 .iter()
                 .any(|cell| cell.system.vendor() == Some(*vendor))
-                || extras.iter().any(|(_, server)| server == vendor)
+                || (extras.iter()).any(|(_, store)| *store == Store::Server(*vendor))
         };
         let mut peer_systems = Vec::new();
         for cell in cells.iter().filter(|cell| cell.system.vendor().is_none()) {
@@ -93,8 +93,8 @@ pub struct SqlServer {
 impl SqlServer {
     async fn start(vendor: Vendor, no_tls: bool) -> Result<Self> {
         let store = match vendor {
-            Vendor::Mysql => Store::Mysql9,
-            Vendor::Mariadb => Store::MariaDb,
+            Vendor::Mysql => mylock_testkit::Store::Mysql9,
+            Vendor::Mariadb => mylock_testkit::Store::MariaDb,
         };
         let server = Server::builder(store).stock().start().await;
         let number = server

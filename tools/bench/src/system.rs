@@ -20,6 +20,36 @@ impl Vendor {
     }
 }
 
+/// Where mylock keeps its locks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Store {
+    Server(Vendor),
+    Sqlite,
+}
+
+impl Store {
+    /// What the report calls mylock on this store.
+    pub fn system_name(self) -> &'static str {
+        match self {
+            Self::Server(vendor) => System::Mylock(vendor).name(),
+            Self::Sqlite => "mylock-sqlite",
+        }
+    }
+}
+
+impl ValueEnum for Store {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Server(Mysql), Self::Server(Mariadb), Self::Sqlite]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        match self {
+            Self::Server(vendor) => vendor.to_possible_value(),
+            Self::Sqlite => Some(PossibleValue::new("sqlite")),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum System {
     Mylock(Vendor),

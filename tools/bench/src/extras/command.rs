@@ -21,10 +21,14 @@ pub async fn run(job: &Job) -> Result<Vec<Figure>> {
         // A child's peak starts from its parent's size, so a small parent has to measure it.
         let mut time = Command::new("/usr/bin/time");
         time.arg("--format=%M").arg(program()?).args(RUN);
-        let kibibytes = String::from_utf8(finish(&mut time, job).await?.0.stderr)?;
+        let kibibytes = String::from_utf8(finish(&mut time, &job.url).await?.0.stderr)?;
         peaks.push(kibibytes.trim().parse::<f64>()? * 1024.0 / 1e6);
         for _ in 0..10 {
-            times.push(finish(Command::new(program()?).args(RUN), job).await?.1);
+            times.push(
+                finish(Command::new(program()?).args(RUN), &job.url)
+                    .await?
+                    .1,
+            );
         }
     }
     let what = "`mylock run NAME -- true`";
@@ -38,7 +42,7 @@ pub async fn run(job: &Job) -> Result<Vec<Figure>> {
 pub async fn list(job: &Job, prefix: &str) -> Result<Figure> {
     let mut times = Vec::new();
     for _ in 0..job.runs {
-        let (output, ms) = finish(Command::new(program()?).arg("list"), job).await?;
+        let (output, ms) = finish(Command::new(program()?).arg("list"), &job.url).await?;
         let listed = String::from_utf8(output.stdout)?.matches(prefix).count();
         ensure!(
             listed == job.locks as usize,
@@ -53,16 +57,16 @@ pub async fn list(job: &Job, prefix: &str) -> Result<Figure> {
     Ok(time_figure(what, &times))
 }
 
-fn time_figure(what: String, times: &[f64]) -> Figure {
+pub fn time_figure(what: String, times: &[f64]) -> Figure {
     let [low, high] = [0.0, 1.0].map(|share| rounded(quantile(times.to_vec(), share)));
     Figure::new(what, median(times.to_vec()), "ms")
         .based_on(format!("{} runs, {low} to {high} ms", times.len()))
 }
 
 /// The command's output, and its time in milliseconds.
-async fn finish(command: &mut Command, job: &Job) -> Result<(Output, f64)> {
+pub async fn finish(command: &mut Command, url: &str) -> Result<(Output, f64)> {
     let started = Instant::now();
-    let output = command.env("MYLOCK_URL", &job.url).output().await;
+    let output = command.env("MYLOCK_URL", url).output().await;
     let ms = millis(started.elapsed());
     let program = command.as_std().get_program().display();
     let output = output.with_context(|| format!("cannot start {program}; use scripts/bench"))?;
@@ -71,6 +75,6 @@ async fn finish(command: &mut Command, job: &Job) -> Result<(Output, f64)> {
     Ok((output, ms))
 }
 
-fn program() -> Result<PathBuf> {
+pub fn program() -> Result<PathBuf> {
     Ok(env::current_exe()?.with_file_name("mylock"))
 }

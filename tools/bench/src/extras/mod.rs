@@ -3,6 +3,7 @@
 
 mod command;
 mod held;
+mod history;
 mod idle;
 mod job;
 mod load;
@@ -23,7 +24,7 @@ use self::job::Job;
 use crate::args::{Args, Extra, name_of};
 use crate::figure::Figure;
 use crate::servers::{Servers, SqlServer};
-use crate::system::{System, Vendor};
+use crate::system::Store;
 
 /// A worker that takes this much longer than its runs has hung.
 const WORKER_LIMIT: Duration = Duration::from_secs(300);
@@ -31,19 +32,35 @@ const WORKER_LIMIT: Duration = Duration::from_secs(300);
 /// The figures, and the reasons why some are missing.
 pub async fn measure(
     servers: &Servers,
-    extras: &[(Extra, Vendor)],
+    extras: &[(Extra, Store)],
     args: &Args,
-) -> (Vec<(System, Figure)>, Vec<String>) {
+) -> (Vec<(Store, Figure)>, Vec<String>) {
     let (mut figures, mut failures) = (Vec::new(), Vec::new());
-    for &(extra, vendor) in extras {
-        let title = format!("{} on {}", name_of(&extra), vendor.title());
+    for &(extra, store) in extras {
+        let title = format!("{} on {}", name_of(&extra), name_of(&store));
         eprintln!("{title}");
-        match async { delegate(extra, servers.sql(vendor)?, args).await }.await {
-            Ok(found) => figures.extend(found.into_iter().map(|f| (System::Mylock(vendor), f))),
+        match measure_one(extra, store, servers, args).await {
+            Ok(found) => figures.extend(found.into_iter().map(|f| (store, f))),
             Err(failure) => failures.push(format!("{title}: {failure:#}")),
         }
     }
     (figures, failures)
+}
+
+async fn measure_one(
+    extra: Extra,
+    store: Store,
+    servers: &Servers,
+    args: &Args,
+) -> Result<Vec<Figure>> {
+    let Store::Server(vendor) = store else {
+        return history::on_sqlite(args.runs).await;
+    };
+    let server = servers.sql(vendor)?;
+    match extra {
+        Extra::History => history::on_server(server, args.runs).await,
+        _ => delegate(extra, server, args).await,
+    }
 }
 
 async fn delegate(extra: Extra, server: &SqlServer, args: &Args) -> Result<Vec<Figure>> {
@@ -76,7 +93,7 @@ async fn delegate(extra: Extra, server: &SqlServer, args: &Args) -> Result<Vec<F
 pub async fn work() -> Result<()> {
     let job: Job = serde_json::from_reader(io::stdin())?;
     let figures = match job.extra {
-        Extra::AwaitedRelease => bail!("that is measured with the table"),
+        Extra::AwaitedRelease | Extra::History => bail!("that is measured without a worker"),
         Extra::Wake => wake::mutex(&job).await,
         Extra::Permit => wake::semaphore(&job).await,
         Extra::Run => command::run(&job).await,
