@@ -8,7 +8,7 @@ use crate::scene::Scene;
 
 impl Scene {
     /// Waits until `name` has one run, with this outcome.
-    async fn only_run(&self, name: &str, outcome: &str) -> Value {
+    pub async fn only_run(&self, name: &str, outcome: &str) -> Value {
         eventually_some(
             &format!("{name} has one run that is {outcome}"),
             async || {

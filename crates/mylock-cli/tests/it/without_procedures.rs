@@ -28,7 +28,7 @@ async fn g1_a_failed_init_spares_what_a_script_has_finished_meanwhile(store: Sto
         &format!(":{}/", scene.db.port()),
         &format!(":{}/", proxy.port()),
     );
-    let mut failure = proxy.stall_replies_from("VIEW mylock_locks AS");
+    let mut failure = proxy.stall_replies_from("INVOKER VIEW mylock_");
     let init = scene.start(&format!("mylock --url '{url}?ssl-mode=DISABLED' init"));
     failure.caught().await;
     // It has then looked at what is installed, and is about to take that back.

@@ -65,6 +65,8 @@ pub(super) struct Entry {
     pub asked_at: Time,
     /// Whether the history may have a start for it, and is owed nothing else yet.
     pub is_in_history: bool,
+    /// Whether it is sure to have one, or to get one.
+    pub has_start: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +98,7 @@ impl Requests {
             breakage: None,
             asked_at: now,
             is_in_history: false,
+            has_start: false,
         };
         self.entries.insert(id, entry);
         self.unsent.push_back(id);

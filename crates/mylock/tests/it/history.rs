@@ -207,6 +207,19 @@ both_vendors! {
         site.until_outcomes("job", &[]).await;
         site.until_no_claim_is_left().await;
 
+        // The answer to a repeat cannot tell that a second permit was granted.
+        let permit = client.semaphore("permits", 2).acquire().await.unwrap();
+        let _trap = proxy.stall_replies_from("\"join\"");
+        let second = site.enqueue("permits", request!(client.semaphore("permits", 2).recorded().acquire())).await;
+        let mut watch = proxy.hold("NULL,NULL,'[");
+        proxy.cut();
+        proxy.heal();
+        watch.caught().await;
+        drop(second);
+        proxy.cut();
+        site.until_outcomes("permits", &[]).await;
+        drop(permit);
+
         // The lease is lost before the client has learnt the token, and the request joins again.
         let _trap = proxy.stall_replies_from("\"join\"");
         let waiter = site.enqueue("job", request!(lock.lock())).await;
@@ -230,8 +243,8 @@ both_vendors! {
         // The time outlasts the lease that had it, whichever call clears that.
         recorded_cycle(&site.client().await, "job").await;
         assert_eq!(site.runs("job").await[1], expired[0]);
-        let in_sql = "SELECT outcome, CAST(ended_at IS NOT NULL AS CHAR) FROM mylock_history WHERE name = 'job' ORDER BY token";
-        assert_eq!(site.rows(in_sql).await, [["expired", "1"], ["ok", "1"]]);
+        let in_sql = "SELECT CONCAT_WS(' ', name, outcome, ended_at IS NOT NULL) FROM mylock_history WHERE name = 'job' ORDER BY token";
+        assert_eq!(site.rows(in_sql).await, [["job expired 1"], ["job ok 1"]]);
 
         proxy.heal();
         guard.release().await.unwrap_err();

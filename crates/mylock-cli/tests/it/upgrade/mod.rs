@@ -17,7 +17,7 @@ use sql::SqlCallers;
 all_stores!(an_upgrade_under_load_loses_no_holder_and_no_waiter);
 on_stores!(
     [mysql9, mariadb, sqlite]
-    new_clients_before_the_upgrade_change_nothing,
+    new_clients_before_the_upgrade_do_no_harm,
     released_clients_work_on_a_new_installation
 );
 
@@ -52,8 +52,8 @@ async fn an_upgrade_under_load_loses_no_holder_and_no_waiter(store: Store) {
     clients.finish().await;
 }
 
-/// On a server they need today's procedures, and say so.
-async fn new_clients_before_the_upgrade_change_nothing(store: Store) {
+/// On a server they need today's procedures, and say so. A file needs no `init`, and gains the history.
+async fn new_clients_before_the_upgrade_do_no_harm(store: Store) {
     let site = Site::installed_by(&[Old], store).await;
     let released = site.schema().await;
     if store.is_server() {
@@ -63,10 +63,13 @@ async fn new_clients_before_the_upgrade_change_nothing(store: Store) {
             "{}",
             refused.stderr
         );
+        assert_eq!(site.schema().await, released);
     } else {
         Clients::start(&site, New).await.finish().await;
+        site.scene
+            .ok("mylock history free --expect-success-within 1h")
+            .await;
     }
-    assert_eq!(site.schema().await, released);
 }
 
 /// A released client needs its own `init`, for the procedures that today's no longer creates.
@@ -74,6 +77,12 @@ async fn released_clients_work_on_a_new_installation(store: Store) {
     let site = Site::installed_by(&[New, Old], store).await;
     site.scene.ok("mylock doctor").await;
     Clients::start(&site, New).await.finish().await;
+
+    // It knows nothing of the history, and the run that it clears reads as expired all the same.
+    drop(site.scene.holder("--ttl 3 killed", "killed").await);
+    let successor = format!("{} run killed -- true", Old.command());
+    site.start(&successor).end().await.exits(0);
+    site.scene.only_run("killed", "expired").await;
 }
 
 /// Holders and waiters of every kind and of both versions, and others that come and go.

@@ -40,6 +40,8 @@ BEGIN
     ELSEIF p_op = 'watch' THEN
       CALL mylock_internal_add_report(p_lease, v_claim, v_name, v_token, p_repeat IS NOT NULL, p_lowest, p_barrier, io_rows);
     ELSEIF p_op = 'abandon' THEN
+      -- It starts a transaction of its own, and with autocommit off the cursor has opened one.
+      COMMIT AND NO CHAIN NO RELEASE;
       CALL mylock_internal_amend('abandon', v_name, v_token, NULL, v_claim, p_lease, v_done);
     ELSEIF p_op <> 'join' THEN
       CALL mylock_internal_keep(p_lease, v_claim, v_name, v_token, p_op = 'detach', v_time, p_repeat, p_barrier, v_row);

@@ -18,6 +18,8 @@ BEGIN
   DECLARE v_rows LONGTEXT CHARACTER SET ascii;
   IF v_rest IS NOT NULL THEN
     CALL mylock_internal_apply(p_lease, 'abandon', JSON_EXTRACT(v_rest, '$.abandon'), NULL, NULL, NULL, v_rows);
+    -- With autocommit off, its cursor has opened a transaction.
+    COMMIT AND NO CHAIN NO RELEASE;
   END IF;
   CALL mylock_internal_start(v_joins IS NOT NULL OR p_watch IS NOT NULL, v_lowest, v_barrier);
   IF p_history = 'within' THEN CALL mylock_internal_reach_history(); END IF;

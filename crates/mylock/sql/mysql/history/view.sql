@@ -17,7 +17,7 @@ SELECT
     WHEN r.outcome IS NOT NULL THEN r.outcome
     WHEN c.ticket IS NOT NULL AND l.expires_at > TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN 'running'
     ELSE 'expired'
-  END COLLATE utf8mb4_general_ci AS outcome,
+  END /*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */ AS outcome,
   r.broken_by AS broken_by,
   r.reason AS reason
 FROM mylock_run AS r

@@ -143,7 +143,7 @@ impl Engine {
         for row in &synced.rows {
             lease.on_row(requests, row, now);
         }
-        self.on_joined(batch, &states, flight.newest, now);
+        self.on_joined(batch, &states, flight, now);
 
         let Some(lease) = &mut self.lease else { return };
         let watched = batch.watches.iter().map(|(it, _)| it);
@@ -204,7 +204,8 @@ impl Engine {
         Some(())
     }
 
-    fn on_joined(&mut self, batch: &Batch, states: &States, newest: RequestId, now: Time) {
+    fn on_joined(&mut self, batch: &Batch, states: &States, flight: &Flight, now: Time) {
+        let (newest, is_repeat) = (flight.newest, flight.first_sent < self.calls.sent_at);
         let (mut again, mut busy) = (Vec::new(), HashSet::new());
         for join @ &Join { id, .. } in &batch.joins {
             let Some(entry) = self.requests.get(id) else {
@@ -213,8 +214,10 @@ impl Engine {
             let state = join.claims().find_map(|(it, _)| states.get(&it)).copied();
             let (placed, is_overdue) = (entry.claims.len(), entry.overdue);
             let was_withdrawn = entry.phase == Phase::Withdrawn;
-            // The server has recorded the start of what this reply grants. No count is kept of a withdrawn request's.
-            entry.is_in_history &= placed > 0 && (was_withdrawn || entry.outstanding == 0);
+            // The server has recorded what this reply grants, and what a lost one did. No count is kept
+            // of a withdrawn request's grants.
+            entry.has_start = placed > 0 && entry.outstanding == 0;
+            entry.is_in_history &= placed > 0 && (entry.has_start || is_repeat || was_withdrawn);
             entry.phase = match placed {
                 0 => Phase::Unsent,
                 _ => Phase::Waiting,

@@ -139,8 +139,8 @@ impl Engine {
                 granted_at: now,
                 broken: false,
             });
-            if let Some(run) = run.as_ref().filter(|_| !entry.is_in_history) {
-                entry.is_in_history = true;
+            if let Some(run) = run.as_ref().filter(|_| !entry.has_start) {
+                (entry.has_start, entry.is_in_history) = (true, true);
                 lease.unsent.records.extend(run.start());
             }
             match (entry.phase, entry.request.keep) {

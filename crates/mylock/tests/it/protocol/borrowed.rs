@@ -117,6 +117,24 @@ async fn a_sessions_settings_make_no_difference_and_are_kept(store: Store) {
         assert_eq!(queue(&mut lease.sql, "é锁").await.len(), 30, "{settings}");
         assert_kept(&mut lease.sql).await;
 
+        let token = lease
+            .apply("join", &[item(64, "run", r#","record":true"#)])
+            .await
+            .token(64);
+        let ending = r#","holder":"61","waited":0,"ms":0,"outcome":"ok""#;
+        for (op, more, states) in [
+            ("record", ending, &[][..]),
+            ("keep", r#","ms":60000"#, &["kept"]),
+            ("detach", r#","ms":60000"#, &["detached"]),
+            ("abandon", "", &[]),
+        ] {
+            let reply = lease.apply(op, &[claim(64, "run", token, more)]).await;
+            assert_eq!(reply.states(), states, "{settings}");
+            assert_kept(&mut lease.sql).await;
+        }
+        assert_eq!(site.runs("run").await[0].token, token, "{settings}");
+        assert_eq!(site.tokens("run").await, [0; 0], "{settings}");
+
         for (call, number) in [
             (
                 lease.statement(Some(9), Some(r#"{"join":[{"id":1}]}"#), None),
