@@ -271,3 +271,14 @@ def test_a_broken_holder_and_waiter_are_told_who_and_why(database, name, driver)
         assert str(refusal).endswith(f"broken by {by!r}")
         assert str(caught.value).endswith(f"broken by {by!r}, for the reason {why!r}")
     assert history(database, name, "outcome, broken_by, reason") == [("broken", by, why), ("broken", by, None)]
+
+
+def test_a_release_in_finally_is_no_success_after_an_exception(database, locks, name):
+    lock = locks.lock(name, record=True)
+    lock.acquire()
+    with pytest.raises(KeyError):
+        try:
+            raise KeyError
+        finally:
+            lock.release()
+    assert history(database, name) == ["failed"]

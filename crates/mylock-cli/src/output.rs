@@ -49,28 +49,32 @@ fn align(
 }
 
 pub fn write_claims(out: &mut dyn Write, claims: &[Claim]) -> io::Result<()> {
+    write_columns(out, claims, &[0, 1, 2, 3, 4, 5, 6])
+}
+
+/// For a screen that cuts its lines: what changes comes first, and the token last.
+pub fn write_live_claims(out: &mut dyn Write, claims: &[Claim]) -> io::Result<()> {
+    write_columns(out, claims, &[1, 5, 6, 0, 3, 2, 4])
+}
+
+fn write_columns(out: &mut dyn Write, claims: &[Claim], order: &[usize; 7]) -> io::Result<()> {
+    let headings = [
+        "NAME",
+        "STATE",
+        "MODE",
+        "HOLDER",
+        "TOKEN",
+        "AGE",
+        "EXPIRES IN",
+    ];
+    let headings = headings.map(|text| style(text).bold().to_string());
     align(out, |table| {
-        let headings = [
-            "NAME",
-            "STATE",
-            "MODE",
-            "HOLDER",
-            "TOKEN",
-            "AGE",
-            "EXPIRES IN",
-        ];
-        writeln!(
-            table,
-            "{}",
-            headings
-                .map(|text| style(text).bold().to_string())
-                .join("\t")
-        )?;
-        claims.iter().try_for_each(|claim| write_row(table, claim))
+        let mut rows = std::iter::once(headings).chain(claims.iter().map(cells));
+        rows.try_for_each(|row| writeln!(table, "{}", order.map(|at| row[at].as_str()).join("\t")))
     })
 }
 
-fn write_row(table: &mut dyn Write, claim: &Claim) -> io::Result<()> {
+fn cells(claim: &Claim) -> [String; 7] {
     let colour = match claim.state {
         ClaimState::Held => Style::new().green(),
         ClaimState::Waiting => Style::new().yellow(),
@@ -90,15 +94,15 @@ fn write_row(table: &mut dyn Write, claim: &Claim) -> io::Result<()> {
         (_, None, _) => "never".to_owned(),
         (_, _, left) => duration::show(left.unwrap_or_default()),
     };
-    writeln!(
-        table,
-        "{}\t{}{broken}\t{mode}\t{}\t{}\t{}\t{expiry}",
-        printable(&claim.name),
-        colour.apply_to(claim.state.as_str()),
-        printable(&claim.holder),
-        claim.token,
+    [
+        printable(&claim.name).to_string(),
+        format!("{}{broken}", colour.apply_to(claim.state.as_str())),
+        mode,
+        printable(&claim.holder).to_string(),
+        claim.token.to_string(),
         duration::show(claim.age),
-    )
+        expiry,
+    ]
 }
 
 #[derive(Debug, Serialize)]

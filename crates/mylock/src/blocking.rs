@@ -168,6 +168,7 @@ twins! {
         async fn lost(&self) -> Loss;
         async fn raise_min_hold(&self, hold: Duration) -> Result<()>;
         async fn clear_min_hold(&self) -> Result<()>;
+        async fn until_recorded(&self) -> ();
         fn set_ending(&self, ending: Ending) -> ();
         fn set_exit_code(&self, code: i32) -> ();
         async fn fence_sql(&self) -> Result<String>;

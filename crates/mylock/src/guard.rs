@@ -162,6 +162,17 @@ impl Guard {
         self.change_min_hold(Duration::ZERO).await
     }
 
+    /// Waits until the database has heard that this [recorded](crate::Mutex::recorded) run has started, or
+    /// the lock is lost. That is at once, unless the request had to wait: then its start follows the grant
+    /// by a round trip, and a process that dies meanwhile leaves no record.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future changes nothing.
+    pub async fn until_recorded(&self) {
+        self.step(Step::Recorded, Duration::ZERO).await;
+    }
+
     /// Says how a [recorded](crate::Mutex::recorded) run has ended. The history gets that as the guard
     /// is released or dropped. A lock that was lost or broken is recorded so, whatever is said here.
     pub fn set_ending(&self, ending: Ending) {

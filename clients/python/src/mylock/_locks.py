@@ -4,6 +4,7 @@ import asyncio
 import copy
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast
 
@@ -151,11 +152,12 @@ class Lock:
 
     def release(self) -> None:
         """Releases the caller's latest acquisition, or else the oldest. It raises `Lost` if that had been lost."""
-        self.__exit__(None)
+        # From a `finally`, an exception that is on its way out is how the run has ended.
+        self.__exit__(None, sys.exc_info()[1])
 
     async def release_async(self) -> None:
         """As `release`."""
-        await self.__aexit__(None)
+        await self.__aexit__(None, sys.exc_info()[1])
 
     def locked(self) -> bool:
         """Whether anyone holds it, in any process. Unless this object does, that takes a round trip."""
@@ -266,7 +268,7 @@ class Semaphore(Lock):
         """Releases `n` of the permits that were acquired through this object."""
         if _arguments.count(n, "n") > len(self._entries.candidates()):
             raise ValueError(f"cannot release more permits of {self._spec} than were acquired")
-        requests = [request for _ in range(n) if (request := self._let_go())]
+        requests = [request for _ in range(n) if (request := self._let_go(raised=sys.exc_info()[1]))]
         wait_for_releases(requests)
         for request in requests:
             if request.lost:

@@ -6,7 +6,7 @@ use mylock::{ClaimKind, ClaimState, ErrorKind};
 use crate::args::{AccountRole, Break, Database, Init, MigrationTool};
 use crate::failure::{Failure, Result};
 use crate::sanitize::printable;
-use crate::{output, stderr};
+use crate::{duration, output, stderr};
 
 pub async fn init(database: &Database, args: &Init) -> Result {
     if let Some(user) = &args.print_grants {
@@ -45,6 +45,13 @@ pub async fn init(database: &Database, args: &Init) -> Result {
         installed => installed?,
     }
     stderr::remark("the schema is installed and up to date");
+    // A bare 30 means seconds, and what is trimmed is gone for good.
+    if let Some(keep) = args.keep_history.filter(|keep| keep.as_secs() < 3600) {
+        stderr::say(format_args!(
+            "the history now keeps runs for only {}; for days, write 30d",
+            duration::brief(keep)
+        ));
+    }
     if args.restored {
         name_restored_locks(database).await?;
     }
@@ -137,7 +144,7 @@ pub async fn break_lock(database: &Database, args: &Break) -> Result {
                 .read()
                 .await;
             if !runs.is_ok_and(|runs| runs.iter().any(|it| it.breakage.is_some())) {
-                stderr::say("the break is not in the history; `mylock doctor` tells why");
+                stderr::say("this command could not record the break; `mylock doctor` tells why");
             }
         }
         Ok(broken)

@@ -51,7 +51,7 @@ pub async fn history(database: &Database, args: &History) -> Result {
         output::print(|out| write_runs(out, &runs))?;
     }
     if is_cut {
-        stderr::remark(format_args!(
+        stderr::say(format_args!(
             "these are the newest {DEFAULT_LIMIT} runs; for more, give --limit or --since"
         ));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mylock::{Claim, Client, Ending, ErrorKind, Guard, Loss, Owner};
 use tokio::time::timeout;
@@ -12,6 +12,8 @@ use crate::failure::{Failure, Result};
 use crate::supervise::{Limits, Signals, Watchdog, supervise};
 use crate::waiting::{Patience, Waiter};
 use crate::{database, stderr};
+
+const TIME_TO_RECORD: Duration = Duration::from_millis(500);
 
 pub async fn run(database: &Database, args: &Run) -> Result {
     let mut command = command(args)?;
@@ -28,13 +30,16 @@ pub async fn run(database: &Database, args: &Run) -> Result {
     let signals = Signals::catch()?;
     let mut watchdog = Watchdog::start(command, args.leave_daemons, &signals)?;
 
-    let (asked, mut granted) = (Instant::now(), None);
     let waiter = Waiter::new(&args.request, &args.names, &signals);
     let client = waiter.connect(&url, args.ttl).await?;
+    let (asked, mut granted) = (Instant::now(), None);
     let holding = async {
         let mut owner = database::owner(&client)?;
         let guard = lock(&client, &mut owner, &waiter, args).await?;
         granted = Some(Instant::now());
+        // So that no command runs unrecorded. By the end of this wait, the record is at least on its way.
+        let patience = TIME_TO_RECORD.min(guard.trusted_for() / 10);
+        _ = timeout(patience, guard.until_recorded()).await;
         let variables = vec![
             ("MYLOCK_NAME".into(), guard.name().into()),
             ("MYLOCK_TOKEN".into(), guard.token().to_string()),

@@ -55,7 +55,8 @@ fn draw(opening: &str, listing: &mylock::Result<Vec<Claim>>) -> Result {
             // Besides the claims, there are the summary, a blank line, the headings and the cursor's line.
             let fit = claims.len().min(usize::from(rows).saturating_sub(4));
             let mut table = Vec::new();
-            output::write_claims(&mut table, &claims[..fit]).map_err(Failure::os("cannot draw"))?;
+            output::write_live_claims(&mut table, &claims[..fit])
+                .map_err(Failure::os("cannot draw"))?;
             let table = String::from_utf8_lossy(&table);
             format!("{time}  {}\n\n{table}", summary(claims, fit))
         }
@@ -75,7 +76,7 @@ fn summary(claims: &[Claim], shown: usize) -> String {
     let count = |state| claims.iter().filter(|it| it.state == state).count();
     let (held, waiting) = (count(ClaimState::Held), count(ClaimState::Waiting));
     match claims.len() - shown {
-        0 => format!("{held} held, {waiting} waiting"),
+        0 => format!("{held} held, {waiting} waiting; Ctrl-C ends this"),
         hidden => format!("{held} held, {waiting} waiting; {hidden} do not fit, so give a prefix"),
     }
 }

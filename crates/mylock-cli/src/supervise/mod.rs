@@ -45,7 +45,6 @@ const TIME_FOR_CHILDREN: Duration = Duration::from_millis(200);
 /// How long `mylock` still waits for what outlasts SIGKILL, once the lock cannot be kept for it.
 const LAST_WAIT: Duration = Duration::from_secs(3);
 
-const TOO_LATE: &str = "ran out before the command could start";
 const NOT_RENEWED: &str = "was lost: it was not renewed in time";
 const WHY_NOT_RENEWED: &str = "a longer --ttl rides out longer outages and suspensions, and \
                                --single-transaction keeps mysqldump from taking a table lock";
@@ -103,7 +102,7 @@ pub async fn supervise(
     signals.check_interrupt()?;
     let max_hold_at = limits.max_hold.map(|max_hold| linux::now() + max_hold);
     let Some(mut trusted_until) = limits.trusted_until(guard) else {
-        return Err(not_held(guard, TOO_LATE));
+        return Err(too_late(guard));
     };
     let mut stop_at = max_hold_at;
     let mut job = Job::start(variables, limits.schedule(trusted_until, None), watchdog);
@@ -137,7 +136,7 @@ pub async fn supervise(
                 Report::Started(pid) => {
                     tracing::info!(pid, grace = ?limits.grace(), "started the command");
                 }
-                Report::TooLate => start_failure = Some(not_held(guard, TOO_LATE)),
+                Report::TooLate => start_failure = Some(too_late(guard)),
                 Report::CannotRun { errno } => {
                     start_failure = Some(Failure::CannotRun {
                         program: job.watchdog.program().to_owned(),
@@ -191,7 +190,21 @@ fn earliest(known: Option<Duration>, other: Duration) -> Duration {
 }
 
 fn not_held(guard: &Guard, what: &str) -> Failure {
-    Failure::NotHeld(format!("the lock \"{}\" {what}", guard.name()))
+    let others = match guard.tokens().count() - 1 {
+        0 => String::new(),
+        more => format!(" (with {more} more)"),
+    };
+    Failure::NotHeld(format!("the lock \"{}\"{others} {what}", guard.name()))
+}
+
+fn too_late(guard: &Guard) -> Failure {
+    match guard.check().err().as_ref().and_then(Error::breakage) {
+        Some(it) => not_held(
+            guard,
+            &format!("was broken {it}, so the command was not started"),
+        ),
+        None => not_held(guard, "ran out before the command could start"),
+    }
 }
 
 fn outcome(status: ExitStatus, job: &Job) -> Result {

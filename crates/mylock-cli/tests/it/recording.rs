@@ -67,6 +67,7 @@ on_stores! { [mysql9, mysql84, mysql80, maria11, mariadb, sqlite]
             assert_eq!(run["exit_code"], code, "{run}");
             assert!(run["ended_at"].as_str() >= run["granted_at"].as_str(), "{run}");
         }
+        assert_eq!(scene.claims().await[0]["kind"], "min-hold");
         let run = scene.only_run("broken", "broken").await;
         assert!(run["broken_by"].as_str().unwrap().ends_with(&by) && run["reason"] == "it's \"stuck\"", "{run}");
         scene.sh("mylock history --json").await.hides("hunter2").hides("unrecorded");
@@ -89,6 +90,31 @@ on_stores! { [mariadb, sqlite]
         scene.sh("mylock run --min-hold 1h c -- false").await.exits(1);
         scene.sh(&format!("{hourly} c -- true")).await.exits(75);
         scene.sh("mylock run --release-on-failure d -- true").await.exits(64).says("--min-hold");
+    }
+
+    async fn a_waiter_is_recorded_before_its_command_starts_and_never_starts_once_broken(store: Store) {
+        let scene = Scene::new(store).await;
+        let holder = scene.holder("--no-history a b", "first").await;
+        let killed = scene.start("echo $$ >own.pid; exec mylock run a -c 'kill -9 $(cat own.pid)'");
+        let broken = scene.start("exec mylock run b -- touch ran");
+        scene.until_claims(4).await;
+        let breaker = scene.start(&format!("exec mylock break b {} --reason cancelled", scene.claims().await[3]["token"]));
+        // It has not ended for as long as its claim is there.
+        assert_eq!(scene.only_run("b", "broken").await["ended_at"], Value::Null);
+        scene.pass("first");
+        holder.end().await.exits(0);
+        killed.end().await.exits(-9);
+        scene.only_run("a", "running").await;
+        broken.end().await.exits(76).says("cancelled");
+        breaker.end().await.exits(0);
+        assert!(!scene.has("ran") && scene.only_run("b", "broken").await["ended_at"].is_string());
+    }
+
+    async fn a_break_of_one_name_is_no_success_of_the_others(store: Store) {
+        let scene = Scene::new(store).await;
+        scene.sh("mylock run a b -- mylock break --now b --reason early").await.exits(76);
+        assert_eq!(scene.only_run("a", "broken").await["reason"], "early");
+        scene.sh("mylock history a --expect-success-within 1h").await.exits(1);
     }
 
     async fn a_detached_lock_learns_of_its_break_when_it_next_asks(store: Store) {

@@ -20,7 +20,8 @@ SELECT
   CAST('1970-01-01' AS DATETIME(6)) + INTERVAL NULLIF(
     LEAST(GREATEST(l.expires_at, c.keep_until), COALESCE(b.deadline, 9223372036854775807)),
     9223372036854775807) MICROSECOND AS expires_at,
-  CONCAT(l.kind) COLLATE utf8mb4_general_ci AS kind,
+  IF(l.expires_at <= TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))
+    AND c.keep_until > TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), 'min-hold', l.kind) COLLATE utf8mb4_general_ci AS kind,
   b.deadline IS NOT NULL AS broken,
   CONVERT(c.owner USING utf8mb4) AS owner,
   CONVERT(c.value USING utf8mb4) AS value

@@ -5,12 +5,14 @@ INSERT INTO mylock_run (name, ticket, lease_id, claim_id, holder, granted_at, wa
 SELECT ?3, ?4, ?1, ?2, ?5, ?10 - ?7, ?6,
   COALESCE((SELECT expires_at FROM mylock_lease WHERE id = ?1 AND ?8 IS NULL), ?10),
   IIF(COUNT(*), 'broken', ?8), ?9, MAX(broken_by), MAX(reason)
-FROM mylock_break WHERE lease_id = ?1 AND claim_id = ?2 AND ?8 IS NOT NULL
+FROM mylock_break WHERE lease_id = ?1 AND claim_id / 1024 = ?2 / 1024 AND ?8 IS NOT NULL
 ON CONFLICT DO UPDATE SET
   granted_at = IIF(waited IS NULL, MIN(ended_at, excluded.granted_at), granted_at),
   waited = MAX(COALESCE(waited, 0), ?6),
   ended_at = IIF(?8 IS NULL, ended_at, IIF(waited IS NULL, ?10, MIN(?10, granted_at + ?7))),
   exit_code = COALESCE(exit_code, ?9),
+  reason = IIF(COALESCE(outcome, broken_by) IS NULL, excluded.reason, reason),
+  broken_by = IIF(COALESCE(outcome, broken_by) IS NULL, excluded.broken_by, broken_by),
   outcome = COALESCE(outcome, excluded.outcome);
 
 -- name: record_job
@@ -26,13 +28,17 @@ DELETE FROM mylock_run WHERE name = ?3 AND broken_by IS NULL AND ticket = (
 -- name: record_break
 -- A run that was over already keeps its outcome.
 INSERT INTO mylock_run (name, ticket, lease_id, claim_id, holder, granted_at, ended_at, outcome, broken_by, reason)
-SELECT c.name, c.ticket, c.lease_id, c.claim_id, l.holder, c.since, ?3, 'broken', b.broken_by, b.reason
+SELECT c.name, c.ticket, c.lease_id, c.claim_id, l.holder, c.since, MAX(b.deadline, ?3), 'broken', b.broken_by, b.reason
 FROM mylock_claim AS c JOIN mylock_lease AS l ON l.id = c.lease_id
 JOIN mylock_break AS b ON b.lease_id = c.lease_id AND b.claim_id = c.claim_id
 WHERE c.name = ?1 AND c.ticket = ?2
 ON CONFLICT DO UPDATE SET broken_by = excluded.broken_by, reason = excluded.reason, (ended_at, outcome) = (
-  SELECT IIF(COUNT(*), ?3, mylock_run.ended_at), IIF(COUNT(*), 'broken', mylock_run.outcome) FROM mylock_lease
+  SELECT IIF(COUNT(*), excluded.ended_at, IIF(mylock_run.outcome = 'broken', MIN(mylock_run.ended_at, excluded.ended_at), mylock_run.ended_at)),
+    IIF(COUNT(*), 'broken', mylock_run.outcome) FROM mylock_lease
   WHERE id = mylock_run.lease_id AND id = excluded.lease_id AND expires_at > ?3 AND mylock_run.outcome IS NULL);
+
+-- name: end_break
+UPDATE mylock_run SET ended_at = ?3 WHERE name = ?1 AND ticket = ?2 AND outcome = 'broken' AND ended_at > ?3;
 
 -- name: note_expiry
 UPDATE mylock_run SET ended_at = (SELECT MIN(expires_at, ?2) FROM mylock_lease WHERE id = ?1)
@@ -41,9 +47,8 @@ WHERE (name, ticket) IN (SELECT name, ticket FROM mylock_claim WHERE lease_id = 
 -- name: trim_runs
 DELETE FROM mylock_run WHERE (name, ticket) IN (
   SELECT name, ticket FROM mylock_run AS r INDEXED BY mylock_run_by_time
-  WHERE granted_at < ?1 - (SELECT keep_history FROM mylock_settings) AND IIF(outcome IS NULL,
-    NOT EXISTS (SELECT 1 FROM mylock_claim AS c WHERE c.name = r.name AND c.ticket = r.ticket AND c.lease_id = r.lease_id),
-    ended_at < ?1 - (SELECT keep_history FROM mylock_settings))
+  WHERE granted_at < ?1 - (SELECT keep_history FROM mylock_settings) AND ended_at < ?1 - (SELECT keep_history FROM mylock_settings)
+    AND NOT EXISTS (SELECT 1 FROM mylock_claim AS c WHERE c.name = r.name AND c.ticket = r.ticket)
   ORDER BY granted_at LIMIT ?2);
 
 -- name: trim_jobs

@@ -35,7 +35,8 @@ SELECT CAST(name AS TEXT) AS name, ticket AS token, holder,
   waited / 1e6 AS waited_seconds, exit_code,
   COALESCE(outcome, CASE WHEN running THEN 'running' ELSE 'expired' END) AS outcome, broken_by, reason
 FROM (
-  SELECT r.*, now, COALESCE(l.expires_at, r.ended_at) AS last, c.ticket IS NOT NULL AND l.expires_at > now AS running
+  SELECT r.*, now, COALESCE(l.expires_at, r.ended_at) AS last,
+    IFNULL(c.ticket IS NOT NULL AND l.expires_at > now OR r.outcome = 'broken' AND r.ended_at > now + 1000, 0) AS running
   FROM mylock_run AS r CROSS JOIN (SELECT (JULIANDAY('now') - 2440587.5) * 86400e6 AS now)
   LEFT JOIN mylock_lease AS l ON l.id = r.lease_id AND r.outcome IS NULL
   LEFT JOIN mylock_claim AS c ON c.name = r.name AND c.ticket = r.ticket AND c.lease_id = l.id);

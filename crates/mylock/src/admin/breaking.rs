@@ -134,6 +134,10 @@ impl Break {
             due = self.client.queue(&self.name).await?;
             due.retain(is_target);
             if due.is_empty() {
+                // That tells the history when they had gone. The locks do not depend on it.
+                for claim in targets.iter().filter(|_| !self.now) {
+                    _ = self.break_claim(claim.clone()).await;
+                }
                 return Ok(targets);
             }
             // Breaking again deletes a claim whose time is up.

@@ -230,6 +230,7 @@ impl<'a> State<'a> {
                 match step {
                     Step::Settled => self.engine.fence(id, now),
                     Step::Unpinned => self.engine.unpin(id, now),
+                    Step::Recorded => self.engine.await_record(id, now),
                     Step::Kept => self.engine.keep(id, hold, now),
                 }
             }

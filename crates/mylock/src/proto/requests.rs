@@ -34,6 +34,8 @@ pub(crate) enum Step {
     Unpinned,
     /// Its minimum hold has been raised.
     Kept,
+    /// The store has had the record of its start.
+    Recorded,
 }
 
 #[derive(Debug, Default)]

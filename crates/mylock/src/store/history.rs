@@ -30,7 +30,7 @@ pub struct Run {
     pub granted_at: SystemTime,
     /// How long it waited for the grant. `None` for a claim that only its break has recorded.
     pub waited: Option<Duration>,
-    /// `None` while it runs. For one that has expired, when its lease ran out, as far as is known.
+    /// `None` while it runs, as a broken one does until its holder has stopped. For one that has expired, when its lease ran out, as far as is known.
     pub ended_at: Option<SystemTime>,
     /// How long it lasted, or has lasted so far, by the database's clock.
     pub duration: Duration,
@@ -125,6 +125,7 @@ impl Run {
             Some("broken") => Outcome::Broken,
             Some(_) => Outcome::Failed,
         };
+        let goes_on = matches!(outcome, Outcome::Running | Outcome::Broken) && end > now;
         let (end, reason) = (end.min(now), text(9)?);
         Ok(Self {
             name: text(0)?.unwrap_or_default(),
@@ -132,7 +133,7 @@ impl Run {
             holder: text(2)?.unwrap_or_default(),
             granted_at: moment(granted_at),
             waited: maybe(4)?.map(from_micros),
-            ended_at: (outcome != Outcome::Running).then(|| moment(end)),
+            ended_at: (!goes_on).then(|| moment(end)),
             duration: from_micros(end.saturating_sub(granted_at)),
             outcome,
             exit_code: maybe(7)?.and_then(|code| code.try_into().ok()),

@@ -160,6 +160,8 @@ impl Row {
                 Some("detached") => ClaimKind::Detached,
                 Some("transaction") => ClaimKind::Transaction,
                 Some("min-hold") => ClaimKind::MinHold,
+                // Its holder has died, and nobody has moved it yet.
+                _ if expires_at <= now && now < keep_until => ClaimKind::MinHold,
                 _ => ClaimKind::Lease,
             },
             holder: text(10)?.unwrap_or_default(),

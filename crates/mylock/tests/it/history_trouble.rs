@@ -1,5 +1,6 @@
 //! No trouble with the history fails or weakens a lock.
 
+use futures_util::future::join_all;
 use mylock::admin::{self, Level};
 use mylock::{Client, ErrorKind, Outcome};
 use mylock_testkit::{Store, all_servers, both_vendors, on_stores};
@@ -85,6 +86,12 @@ both_vendors! {
             let mut blocker = site.connect().await;
             sqlx::raw_sql(blocking).execute(&mut blocker).await.unwrap();
             assert_locks_work(&site, &site.client_with(with_ttl(SHORT_TTL * 2)).await).await;
+
+            // They wait side by side. One after another, the last would run out of patience.
+            let clients = join_all((0..12).map(|_| site.client())).await;
+            let read = async |client: &Client| client.rwlock("job").recorded().try_read().await.unwrap().unwrap();
+            drop(join_all(clients.iter().map(read)).await);
+            site.until_no_claim_is_left().await;
         }
     }
 

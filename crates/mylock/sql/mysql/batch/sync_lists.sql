@@ -101,7 +101,6 @@ BEGIN
   END IF;
   IF v_renew IS NOT NULL AND v_now >= COALESCE(@mylock_sweep_at, 0) THEN
     CALL mylock_internal_tidy();
-    IF @mylock_expired IS NOT NULL AND v_now >= COALESCE(@mylock_record_at, 0) THEN CALL mylock_internal_write_expiries(); END IF;
   END IF;
   CALL mylock_internal_reply(v_state,
     IF(v_renew OR NOT v_renew AND v_barrier IS NULL, (LEAST(v_expires_at - v_now, v_ttl) - v_ttl DIV 10) DIV 1000, NULL),

@@ -5,20 +5,18 @@ CREATE PROCEDURE mylock_internal_sync_recording(
 SQL SECURITY INVOKER
 body: BEGIN
   DECLARE v_records JSON DEFAULT JSON_EXTRACT(p_ops, '$.record');
-  DECLARE v_error INT;
+  DECLARE v_free BOOLEAN;
   SET p_ops = JSON_REMOVE(p_ops, '$.record');
-  -- A session that has just failed twice does not wait again.
+  -- A session that has just waited in vain does not wait again.
   IF TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) >= COALESCE(@mylock_record_at, 0) THEN
+    CALL mylock_internal_rehearse(JSON_MERGE_PRESERVE(COALESCE(JSON_EXTRACT(p_ops, '$.join'), '[]'), COALESCE(v_records, '[]')), v_free);
+  END IF;
+  IF v_free THEN
     BEGIN
-      DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
-        GET DIAGNOSTICS CONDITION 1 v_error = MYSQL_ERRNO;
-        ROLLBACK AND NO CHAIN NO RELEASE;
-      END;
+      DECLARE EXIT HANDLER FOR SQLEXCEPTION ROLLBACK AND NO CHAIN NO RELEASE;
       CALL mylock_internal_sync_lists(p_lease, p_seq, p_ops, p_watch, FALSE, 'within', v_records);
       LEAVE body;
     END;
   END IF;
-  -- A grant does not wait a second time for its start, which its ending makes up for.
-  CALL mylock_internal_sync_lists(p_lease, p_seq, p_ops, p_watch, FALSE,
-    IF(v_error IS NULL OR v_error = 1205 AND v_records IS NULL, NULL, 'after'), v_records);
+  CALL mylock_internal_sync_lists(p_lease, p_seq, p_ops, p_watch, FALSE, IF(v_free, 'after', NULL), v_records);
 END

@@ -1,4 +1,4 @@
--- The history's part of a sweep, in transactions of its own. An account without the history's grants skips it.
+-- The history's part of a sweep, in a transaction of its own. An account without the history's grants skips it.
 CREATE PROCEDURE mylock_internal_sweep_history(OUT o_more BOOLEAN)
 SQL SECURITY INVOKER
 BEGIN
@@ -11,5 +11,4 @@ BEGIN
   CALL mylock_internal_trim(256, v_deleted);
   COMMIT AND NO CHAIN NO RELEASE;
   SET o_more = v_deleted >= 256;
-  IF @mylock_expired IS NOT NULL THEN CALL mylock_internal_write_expiries(); END IF;
 END

@@ -10,7 +10,8 @@ CREATE TABLE IF NOT EXISTS mylock_run (
   granted_at BIGINT NOT NULL,
   -- NULL for a claim that was recorded only by its break. Then granted_at is when it joined.
   waited BIGINT,
-  -- Until it has an outcome, this is the last that is known of its lease's expiry.
+  -- Until it has an outcome, this is the last that is known of its lease's expiry. A broken run
+  -- has the claim's deadline here until it is known to have stopped.
   ended_at BIGINT NOT NULL,
   outcome ENUM('ok', 'failed', 'stopped', 'lost', 'broken'),
   exit_code INT,

@@ -7,8 +7,8 @@ body: BEGIN
   -- A plain read: a locking one would also lock the first row that is kept. A name has no token.
   DECLARE v_old CURSOR FOR
     (SELECT r.name, r.ticket FROM mylock_run AS r FORCE INDEX (by_time)
-      WHERE r.granted_at < v_before AND IF(r.outcome IS NULL, NOT EXISTS (
-        SELECT 1 FROM mylock_claim AS c WHERE c.name = r.name AND c.ticket = r.ticket AND c.lease_id = r.lease_id), r.ended_at < v_before)
+      WHERE r.granted_at < v_before AND r.ended_at < v_before
+        AND (SELECT 1 FROM mylock_claim AS c WHERE c.name = r.name AND c.ticket = r.ticket) IS NULL
       ORDER BY r.granted_at LIMIT p_most)
     UNION ALL
     (SELECT j.name, NULL FROM mylock_job AS j FORCE INDEX (by_use)
@@ -17,6 +17,8 @@ body: BEGIN
       LIMIT p_most);
   DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
   SET o_deleted = 0;
+  -- First, since a run is kept from its end.
+  IF @mylock_expired IS NOT NULL THEN CALL mylock_internal_write_expiries(); END IF;
   SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) - keep_history INTO v_before FROM mylock_settings WHERE id = 1;
   OPEN v_old;
   LOOP

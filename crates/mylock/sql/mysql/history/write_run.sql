@@ -17,9 +17,9 @@ BEGIN
   IF p_outcome IS NULL THEN
     SELECT COALESCE(p_holder, MAX(holder)), COALESCE(MAX(expires_at), v_now) INTO p_holder, v_ended_at FROM mylock_lease WHERE id = p_lease;
   ELSE
-    -- Whoever broke it may have been unable to record that.
+    -- A break of any of its names breaks the run, although its holder may not have heard yet.
     SELECT IF(COUNT(*), 'broken', p_outcome), MAX(broken_by), MAX(reason), v_now INTO p_outcome, v_broken_by, v_reason, v_ended_at
-    FROM mylock_break WHERE lease_id = p_lease AND claim_id = p_claim;
+    FROM mylock_break WHERE lease_id = p_lease AND claim_id BETWEEN p_claim DIV 1024 * 1024 AND p_claim DIV 1024 * 1024 + 1023;
   END IF;
   -- The assignments see each other, in this order.
   INSERT INTO mylock_run (name, ticket, lease_id, claim_id, holder, granted_at, waited, ended_at, outcome, exit_code, broken_by, reason)

@@ -44,6 +44,9 @@ BEGIN
         IF v_barrier IS NULL OR p_now THEN
           CALL mylock_internal_clear(p_name, p_token - 1, p_token + 1, TRUE);
         END IF;
+      ELSEIF v_lease IS NULL AND v_failures < 2 THEN
+        SET v_recording = TRUE;
+        CALL mylock_internal_write_break(p_name, p_token);
       END IF;
       COMMIT AND NO CHAIN NO RELEASE;
       SET v_done = TRUE;

@@ -95,6 +95,12 @@ impl Engine {
         self.finish_steps(now);
     }
 
+    /// [`Step::Recorded`] follows once a granted request's start has been answered, or it is lost.
+    pub fn await_record(&mut self, id: RequestId, now: Time) {
+        self.requests.steps.push((id, Step::Recorded, Time::MAX));
+        self.finish_steps(now);
+    }
+
     /// Ends every grant and request. The calls that remain close the client's leases.
     pub fn close(&mut self, now: Time) {
         self.closed = true;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::error::{Error, Loss, Result};
-use crate::proto::call::Call;
+use crate::proto::call::{Call, Record};
 use crate::proto::closing::Closing;
 use crate::proto::lease::{Flight, Lease};
 use crate::proto::requests::{Phase, Requests};
@@ -184,6 +184,9 @@ impl Engine {
                 Step::Settled => entry.claims.iter().any(|it| lease.queues.is_behind_own(it)),
                 Step::Unpinned => matches!(entry.phase, Phase::Leaving(_)),
                 Step::Kept => entry.phase == Phase::Held && !entry.broken && entry.outstanding > 0,
+                Step::Recorded => {
+                    unconfirmed(lease, &self.calls).any(|it| it.claim.request() == id)
+                }
             });
             if is_under_way && now < until {
                 self.requests.steps.push((id, step, until));
@@ -200,18 +203,7 @@ impl Engine {
             return;
         };
         self.requests.tell(Event::Ended(loss));
-        let mut records = Vec::new();
-        for flight in [&self.calls.in_flight, &lease.unanswered]
-            .into_iter()
-            .flatten()
-        {
-            if let Call::Sync(batch) = &flight.call
-                && batch.lease == lease.id
-            {
-                records.extend_from_slice(&batch.records);
-            }
-        }
-        records.extend(lease.unsent.records);
+        let mut records: Vec<_> = unconfirmed(&lease, &self.calls).cloned().collect();
         let (mut holders, mut again) = (HashSet::new(), Vec::new());
         for (id, mut entry) in std::mem::take(&mut self.requests.entries) {
             if std::mem::take(&mut entry.is_in_history) {
@@ -238,4 +230,14 @@ impl Engine {
         self.closing.leases.insert(lease.id, (holders, expiry));
         self.finish_steps(Time::MAX);
     }
+}
+
+/// The lease's records that no reply has covered yet, in order.
+fn unconfirmed<'a>(lease: &'a Lease, calls: &'a Calls) -> impl Iterator<Item = &'a Record> {
+    let flights = calls.in_flight.iter().chain(&lease.unanswered);
+    let sent = flights.filter_map(|flight| match &flight.call {
+        Call::Sync(batch) if batch.lease == lease.id => Some(&batch.records),
+        _ => None,
+    });
+    sent.flatten().chain(&lease.unsent.records)
 }

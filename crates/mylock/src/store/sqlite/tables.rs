@@ -163,7 +163,9 @@ impl<'c> Tables<'c> {
         let Some((lease, claim, kind, expires_at, ..)) =
             found.filter(|it| how.now || it.3 < i64::MAX)
         else {
-            return Ok(true);
+            return self
+                .aside(sql!("end_break", name.as_bytes(), token, self.now))
+                .await;
         };
         // Nobody runs under what is left of a minimum hold, so that need not run out.
         let is_at_once = how.now || kind == "min-hold";
