@@ -157,7 +157,7 @@ def test_each_run_appears_once_although_every_reply_is_lost_once(database, name)
         tap.loses_reply = lambda sql: '"name"' in sql and "sync" in sql and sql not in seen and not seen.add(sql)
         # A repeat cannot tell that the second permit is granted.
         with tap.locks.semaphore(name, 2, record=True), pytest.raises(SystemExit):
-            tap.locks.semaphore(name, 2, min_hold=0.001, record=True)(sys.exit)(7)
+            tap.locks.semaphore(name, 2, record=True)(sys.exit)(7)
     assert len(seen) >= 4
     assert history(database, name, "outcome, exit_code") == [("ok", None), ("failed", 7)]
 
