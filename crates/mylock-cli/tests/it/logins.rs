@@ -56,6 +56,19 @@ async fn ed25519_and_parsec_accounts_log_in(store: Store) {
                 .hides("panic");
         }
     }
+
+    // The driver spoils one right login in 256, so a refusal is tried once more, and no oftener.
+    let proxy = scene.db.proxy();
+    let url = format!(
+        "mysql://a:wrong@127.0.0.1:{}/{}",
+        proxy.port(),
+        scene.db.name()
+    );
+    scene
+        .sh(&format!("mylock --url {url} list"))
+        .await
+        .exits(77);
+    assert_eq!(proxy.connections_accepted(), 2);
 }
 
 async fn a_plugin_that_the_server_lacks_is_refused_at_once(store: Store) {

@@ -43,7 +43,7 @@ async fn attempt(config: &MySqlConfig, host: usize, password: Option<String>) ->
         let options = addressed(options, config, host)
             .pass(password.clone())
             .enable_cleartext_plugin(config.allows_cleartext && is_private);
-        Conn::new(options)
+        connect_twice_if_refused(options, password.is_some())
     };
     let plainly = || connect(OptsBuilder::default(), config.socket.is_some());
     let explain = |failure| classify_login(&failure, config, host);
@@ -99,6 +99,20 @@ async fn attempt(config: &MySqlConfig, host: usize, password: Option<String>) ->
         true => error,
         false => Error::new(error.kind(), format!("{error}. This server has no TLS, so add ssl-mode=DISABLED: without it, a hundred refusals in a row can make the server block this machine")),
     })
+}
+
+/// The driver cuts a trailing zero byte off the random challenge of ed25519 and PARSEC, and so one right
+/// login in 256 is refused. It does not tell which plugin that was.
+async fn connect_twice_if_refused(
+    options: OptsBuilder,
+    has_password: bool,
+) -> mysql_async::Result<Conn> {
+    match Conn::new(options.clone()).await {
+        Err(Failure::Server(reply)) if reply.code == 1045 && has_password => {
+            Conn::new(options).await
+        }
+        outcome => outcome,
+    }
 }
 
 fn is_hang_up(outcome: &mysql_async::Result<Conn>) -> bool {
