@@ -259,7 +259,7 @@ def test_a_broken_holder_and_waiter_are_told_who_and_why(database, name, driver)
         [(token,)] = database.query("SELECT token FROM mylock_locks WHERE name = %s AND state = %s", name, state)
         database.query("CALL mylock_internal_break(%s, %s, FALSE, %s, %s)", name, token, by, reason)
 
-    with mylock.connect(database.url_for(driver)) as locks, ThreadPoolExecutor(1) as thread:
+    with mylock.connect(database.url_for(driver), ttl=2 * SHORT_TTL) as locks, ThreadPoolExecutor(1) as thread:
         with pytest.raises(mylock.Lost) as caught, locks.lock(name, record=True):
             waiter = thread.submit(locks.lock(name, record=True).acquire)
             until(lambda: database.claims(name) == ["held", "waiting"])

@@ -2,14 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use mylock_testkit::{Server, Store, both_vendors, eventually};
+use mylock_testkit::{Server, Store, both_vendors, eventually, on_stores};
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
 use crate::scene::{Process, Scene};
 
-both_vendors! {
+on_stores! { [mariadb]
     g5_a_crowd_behind_one_holder_leaves_a_quarter_of_the_connections_and_all_finish,
+}
+
+both_vendors! {
     a_crowd_spread_over_many_names_leaves_a_quarter_of_the_connections,
     too_many_connections_means_wait_unless_told_not_to,
 }

@@ -87,6 +87,8 @@ on_stores! { [mysql9, sqlite]
 
 on_stores! { [sqlite]
     async fn one_off_names_are_bounded_and_do_not_crowd_out_a_job(store: Store) {
+        // Beside a crowd, releasing so many names can outlast the command's patience.
+        let _alone = crate::crowd::ONE_CROWD.lock().await;
         let scene = Scene::new(store).await;
         scene.ok("for names in job job \"$(seq 500)\" \"$(seq 501 1000)\"; do mylock run $names -- true; done").await;
         for (arguments, names, truncated) in [("", 1000, 1.0), ("--limit 1", 1, 1.0), ("--limit 10000", 1001, 0.0)] {

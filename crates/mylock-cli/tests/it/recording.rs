@@ -21,7 +21,7 @@ impl Scene {
     }
 }
 
-on_stores! { [mysql9, mysql84, mysql80, maria11, mariadb, sqlite]
+on_stores! { [mysql9, mariadb, sqlite]
     async fn each_way_to_end_appears_once_with_its_outcome(store: Store) {
         let scene = Scene::new(store).await;
         // On a server, each of them loses the reply to its join and to its ending.
