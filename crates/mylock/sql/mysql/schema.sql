@@ -60,6 +60,16 @@ SELECT COUNT(*) FROM mylock_counter;
 -- name: count_claims
 SELECT COUNT(*) FROM mylock_claim;
 
+-- name: first_revision_patches
+-- What its procedures need before a column is added: a procedure, a statement, and the text that it goes before.
+-- Waiters keep the settings open, so several would never leave a gap.
+SELECT 'mylock_v1_wait', 'COMMIT AND CHAIN NO RELEASE', 'IF v_bell IS NOT NULL'
+-- These read mylock_break and then write it, which deadlocks with an ALTER that has come in between.
+UNION ALL SELECT 'mylock_v1_amend', 'DELETE FROM mylock_break WHERE lease_id = 0 AND FALSE', 'locking: LOOP'
+UNION ALL SELECT 'mylock_v1_sweep', 'DELETE FROM mylock_break WHERE lease_id = 0 AND FALSE', 'IF v_barrier IS NULL'
+-- MySQL refuses to read a table that was altered after the snapshot, so a fence must open it first.
+UNION ALL SELECT 'mylock_v1_fence', 'SELECT COUNT(*) INTO v_room FROM mylock_break WHERE FALSE', 'CALL mylock_v1_inspect';
+
 -- name: raise_revision
 -- Settings that say nothing of the server come from an upgrade, which needs no pause. But they come
 -- from an older dump if the procedures that read them are there, or a token is older than its table.

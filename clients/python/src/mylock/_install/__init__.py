@@ -74,8 +74,8 @@ def _require_usable(main: Session) -> None:
 
 
 def _apply(main: Session, changes: Changes, catalog: Catalog, files: Files) -> None:
-    if catalog.revision == 1 and "mylock_v1_wait" in catalog.procedures:
-        _let_first_revision_wait_outside(main, changes)
+    if catalog.revision == 1:
+        _patch_first_revision(main, changes, catalog)
     outdated = list(catalog.outdated)
     if not (catalog.tables or catalog.procedures):
         _try_procedure(main, outdated.pop(0), files)
@@ -129,10 +129,11 @@ def _try_procedure(main: Session, name: str, files: Files) -> None:
         raise
 
 
-def _let_first_revision_wait_outside(main: Session, changes: Changes) -> None:
-    """Its clients wait in a transaction that has read the settings, so several never leave a gap for a new column."""
-    text = main.query("SHOW CREATE PROCEDURE mylock_v1_wait")[0][2] or ""
-    commit, bell = "COMMIT AND CHAIN NO RELEASE;", "IF v_bell IS NOT NULL"
-    if "`(" in text and commit not in text:
-        rest = text.partition("`(")[2].replace(bell, f"{commit} {bell}", 1)
-        changes.replace("mylock_v1_wait", f"CREATE PROCEDURE mylock_v1_wait({rest}")
+def _patch_first_revision(main: Session, changes: Changes, catalog: Catalog) -> None:
+    for name, added, before in main.query(SQL["first_revision_patches"]):
+        if name not in catalog.procedures:
+            continue
+        text = main.query(f"SHOW CREATE PROCEDURE {name}")[0][2] or ""
+        if "`(" in text and added not in text:
+            rest = text.partition("`(")[2].replace(before, f"{added}; {before}", 1)
+            changes.replace(name, f"CREATE PROCEDURE {name}({rest}")

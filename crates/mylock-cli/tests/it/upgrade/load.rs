@@ -53,7 +53,6 @@ impl<'a> Load<'a> {
     pub async fn goes_on(&mut self) {
         let before = turns::read(&self.site.scene, NAME).len();
         eventually("each client of the load has had a turn", async || {
-            let turns = turns::read(&self.site.scene, NAME).split_off(before);
             let mut clients = Vec::new();
             for (who, process) in &mut self.processes {
                 assert!(process.is_running(), "{who} failed: {}", process.stderr());
@@ -63,6 +62,7 @@ impl<'a> Load<'a> {
                 assert!(!task.is_finished(), "the SQL caller failed");
                 clients.push(SQL_CALLER);
             }
+            let turns = turns::read(&self.site.scene, NAME).split_off(before);
             clients
                 .iter()
                 .all(|who| turns.iter().any(|turn| turn == who))

@@ -6,13 +6,13 @@ mod site;
 mod sql;
 mod turns;
 
-use mylock_testkit::{Store, all_stores, eventually, on_stores};
+use mylock_testkit::{Store, all_stores, both_vendors, eventually, on_stores};
 
 use lines::Lines;
 use load::Load;
 pub use site::released;
 use site::{Site, Version, Version::*};
-use sql::SqlCallers;
+use sql::{Caller, SqlCallers};
 
 all_stores!(an_upgrade_under_load_loses_no_holder_and_no_waiter);
 on_stores!(
@@ -20,6 +20,7 @@ on_stores!(
     new_clients_before_the_upgrade_do_no_harm,
     released_clients_work_on_a_new_installation
 );
+both_vendors!(calls_under_way_outlast_the_new_columns);
 
 async fn an_upgrade_under_load_loses_no_holder_and_no_waiter(store: Store) {
     let site = Site::installed_by(&[Old], store).await;
@@ -32,7 +33,7 @@ async fn an_upgrade_under_load_loses_no_holder_and_no_waiter(store: Store) {
     if let Some(sql) = &mut clients.sql {
         eventually("open transactions hold init up", async || {
             assert!(init.is_running(), "init has ended: {}", init.stderr());
-            site.has_metadata_lock_waiter().await
+            site.has_metadata_lock_waiter("").await
         })
         .await;
         clients.load.goes_on().await;
@@ -50,6 +51,42 @@ async fn an_upgrade_under_load_loses_no_holder_and_no_waiter(store: Store) {
     assert_eq!(site.schema().await, upgraded);
     site.scene.ok("mylock doctor").await;
     clients.finish().await;
+}
+
+async fn calls_under_way_outlast_the_new_columns(store: Store) {
+    let site = Site::installed_by(&[Old], store).await;
+    let connect = async || Caller::connect(&site.scene.db.url()).await;
+    let (mut fencer, mut releaser) = (connect().await, connect().await);
+    let (mut reader, mut blocker) = (connect().await, connect().await);
+    let fenced = fencer.acquire("fenced").await;
+    let released = releaser.acquire("released").await;
+    let stop = site.scene.path("stop");
+    let fences = tokio::spawn(async move {
+        while !stop.exists() {
+            fencer.fence("fenced", fenced).await.unwrap();
+            fencer.run("COMMIT").await;
+        }
+    });
+    reader.run("SELECT COUNT(*) FROM mylock_break").await;
+    let init = site.scene.start("exec mylock init");
+    let alter_waits = async || site.has_metadata_lock_waiter("ALTER TABLE").await;
+    eventually("the ALTER waits", alter_waits).await;
+
+    // This stops the release between its read of that table and its write.
+    blocker.run("LOCK TABLES mylock_claim READ").await;
+    let release = tokio::spawn(async move { releaser.release("released", released).await });
+    eventually("the release waits", async || {
+        site.has_metadata_lock_waiter("mylock_claim").await
+    })
+    .await;
+    eventually("the ALTER waits again", alter_waits).await;
+    blocker.run("UNLOCK TABLES").await;
+    reader.run("COMMIT").await;
+    release.await.unwrap();
+
+    init.end().await.exits(0);
+    site.scene.write("stop", "");
+    fences.await.unwrap();
 }
 
 /// On a server they need today's procedures, and say so. A file needs no `init`, and gains the history.

@@ -121,9 +121,12 @@ impl Site {
         vec![objects.fetch_all(&mut file).await.unwrap()]
     }
 
-    pub async fn has_metadata_lock_waiter(&self) -> bool {
-        let waiters = "SELECT COUNT(*) FROM information_schema.PROCESSLIST \
-                       WHERE DB = DATABASE() AND STATE LIKE '%metadata lock'";
-        self.scene.db.number(waiters).await > 0
+    /// Whether a statement that contains `text` waits for one.
+    pub async fn has_metadata_lock_waiter(&self, text: &str) -> bool {
+        let waiters = format!(
+            "SELECT COUNT(*) FROM information_schema.PROCESSLIST \
+             WHERE DB = DATABASE() AND STATE LIKE '%metadata lock' AND INFO LIKE '%{text}%'"
+        );
+        self.scene.db.number(&waiters).await > 0
     }
 }

@@ -13,6 +13,7 @@ use crate::config::MySqlConfig;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::SCHEMA_VERSION;
 use crate::store::mysql::Session;
+use crate::store::mysql::row::text;
 
 impl Session {
     /// Returns whether the database had to be created.
@@ -128,7 +129,7 @@ impl Online<'_> {
             self.main.try_first_procedure().await?;
         }
         if revision == Some(1) {
-            self.let_first_revision_wait_outside(catalog).await?;
+            self.patch_first_revision(catalog).await?;
         }
         self.install_tables(catalog).await?;
         match self.install_history(catalog).await {
@@ -149,18 +150,17 @@ impl Online<'_> {
         Ok(())
     }
 
-    /// Its clients wait inside a transaction that has read the settings, so several of them would
-    /// never leave a gap in which to add a column.
-    async fn let_first_revision_wait_outside(&mut self, catalog: &Catalog) -> Result<()> {
-        let name = "mylock_v1_wait";
-        let (before, commit) = ("IF v_bell IS NOT NULL", "COMMIT AND CHAIN NO RELEASE;");
-        if catalog.procedure_names().any(|it| it == name)
-            && let Some((_, rest)) = self.main.procedure_text(name).await?.split_once("`(")
-            && !rest.contains(commit)
-        {
-            let rest = rest.replacen(before, &format!("{commit} {before}"), 1);
-            let create = format!("CREATE PROCEDURE {name}({rest}");
-            self.replace(name, &create).await?;
+    async fn patch_first_revision(&mut self, catalog: &Catalog) -> Result<()> {
+        for patch in self.main.run(sql("first_revision_patches")).await? {
+            let (name, added, before) = (text(&patch, 0)?, text(&patch, 1)?, text(&patch, 2)?);
+            if catalog.procedure_names().any(|it| it == name)
+                && let Some((_, rest)) = self.main.procedure_text(&name).await?.split_once("`(")
+                && !rest.contains(&added)
+            {
+                let rest = rest.replacen(&before, &format!("{added}; {before}"), 1);
+                let create = format!("CREATE PROCEDURE {name}({rest}");
+                self.replace(&name, &create).await?;
+            }
         }
         Ok(())
     }

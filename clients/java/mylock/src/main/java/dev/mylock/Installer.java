@@ -83,8 +83,8 @@ final class Installer {
 
     private static void install(SchemaSession main, SchemaChanges changes, SchemaCatalog catalog, SchemaFiles files)
             throws SQLException, InterruptedException {
-        if (catalog.revision == 1 && catalog.procedures.contains("mylock_v1_wait")) {
-            letFirstRevisionWaitOutside(main, changes);
+        if (catalog.revision == 1) {
+            patchFirstRevision(main, changes, catalog);
         }
         List<String> outdated = new ArrayList<>(catalog.outdated);
         if (catalog.tables.isEmpty() && catalog.procedures.isEmpty()) {
@@ -155,14 +155,20 @@ final class Installer {
         }
     }
 
-    /** Its clients wait inside a transaction that has read the settings, so several would never leave a gap in which to add a column. */
-    private static void letFirstRevisionWaitOutside(SchemaSession main, SchemaChanges changes)
+    private static void patchFirstRevision(SchemaSession main, SchemaChanges changes, SchemaCatalog catalog)
             throws SQLException, InterruptedException {
-        String text = main.query("SHOW CREATE PROCEDURE mylock_v1_wait").get(0)[2];
-        String commit = "COMMIT AND CHAIN NO RELEASE;";
-        if (text != null && text.contains("`(") && !text.contains(commit)) {
-            String rest = text.substring(text.indexOf("`(") + 1).replaceFirst("IF v_bell IS NOT NULL", commit + " $0");
-            changes.replace("mylock_v1_wait", "CREATE PROCEDURE mylock_v1_wait" + rest);
+        for (String[] patch : main.query(sql("first_revision_patches"))) {
+            String name = patch[0];
+            String added = patch[1];
+            String before = patch[2];
+            if (!catalog.procedures.contains(name)) {
+                continue;
+            }
+            String text = main.query("SHOW CREATE PROCEDURE " + name).get(0)[2];
+            if (text != null && text.contains("`(") && !text.contains(added)) {
+                String rest = text.substring(text.indexOf("`(") + 1).replace(before, added + "; " + before);
+                changes.replace(name, "CREATE PROCEDURE " + name + rest);
+            }
         }
     }
 }
