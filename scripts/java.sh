@@ -7,8 +7,9 @@ need_java() {
     hash javac mvn 2>/dev/null || need_debian default-jdk-headless maven
 }
 
+# One at a time, since they share the build's folders.
 maven() {
-    (cd clients/java && mvn --batch-mode --no-transfer-progress "$@")
+    (cd clients/java && flock --close pom.xml mvn --batch-mode --no-transfer-progress "$@")
 }
 
 build_java_adapter() {
