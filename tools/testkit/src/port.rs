@@ -1,7 +1,8 @@
 //! Loopback ports that stay ours while their server is down.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 
 /// Below the range from which Linux picks the local ports of outgoing connections.
 const CANDIDATES: Range<u16> = 10_000..32_000;
@@ -24,7 +25,7 @@ impl Port {
 
     fn try_reserve(number: u16) -> Option<Self> {
         let reservation = UdpSocket::bind(loopback(number)).ok()?;
-        TcpListener::bind(loopback(number)).ok()?;
+        stop_listening(TcpListener::bind(loopback(number)).ok()?);
         Some(Self {
             number,
             _reservation: reservation,
@@ -35,6 +36,12 @@ impl Port {
     pub fn number(&self) -> u16 {
         self.number
     }
+}
+
+/// Closing is not enough: a process that another thread is starting has a copy of every socket.
+pub(crate) fn stop_listening(listener: TcpListener) {
+    let socket = TcpStream::from(OwnedFd::from(listener));
+    socket.shutdown(Shutdown::Both).ok();
 }
 
 pub(crate) fn loopback(port: u16) -> SocketAddr {

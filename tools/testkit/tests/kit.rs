@@ -182,3 +182,20 @@ async fn a_loaded_dump_brings_back_earlier_rows(store: Store) {
     db.load(&dump).await;
     assert_eq!(db.rows("SELECT HEX(b) FROM t").await, [["FF00"]]);
 }
+
+#[test]
+fn a_proxy_gets_its_port_while_another_thread_starts_processes() {
+    std::thread::scope(|scope| {
+        let starting = scope.spawn(|| {
+            for _ in 0..300 {
+                Command::new("true").status().unwrap();
+            }
+        });
+        while !starting.is_finished() {
+            let proxy = Proxy::start(1);
+            proxy.refuse();
+            assert!(TcpStream::connect(("127.0.0.1", proxy.port())).is_err());
+            proxy.heal();
+        }
+    });
+}

@@ -18,7 +18,7 @@ pub use multiplexer::Multiplexer;
 pub use trap::{Pattern, Request, Trap};
 
 use crate::Port;
-use crate::port::loopback;
+use crate::port::{loopback, stop_listening};
 use crate::runtime::BACKGROUND;
 use network::{Flow, Lane, Network, Shared};
 use trap::Action;
@@ -39,7 +39,7 @@ pub enum Direction {
 pub struct Proxy {
     port: Port,
     shared: Arc<Shared>,
-    acceptor: Mutex<Option<JoinHandle<()>>>,
+    acceptor: Mutex<Option<(JoinHandle<()>, TcpListener)>>,
 }
 
 impl Proxy {
@@ -100,11 +100,12 @@ impl Proxy {
 
     /// Closes all connections and refuses new ones, as a dead server does.
     pub fn refuse(&self) {
-        if let Some(acceptor) = self.acceptor.lock().unwrap().take() {
+        if let Some((acceptor, listener)) = self.acceptor.lock().unwrap().take() {
             acceptor.abort();
             let (closed, wait) = mpsc::channel();
             BACKGROUND.spawn(async move { closed.send(acceptor.await) });
             wait.recv().ok();
+            stop_listening(listener);
         }
         self.cut();
     }
@@ -173,7 +174,9 @@ impl Proxy {
     fn listen(&self) {
         self.acceptor.lock().unwrap().get_or_insert_with(|| {
             let listener = TcpListener::bind(loopback(self.port())).expect("bind the proxy's port");
-            BACKGROUND.spawn(relay::accept(listener, Arc::clone(&self.shared)))
+            let copy = listener.try_clone().expect("copy the proxy's listener");
+            let accepting = relay::accept(copy, Arc::clone(&self.shared));
+            (BACKGROUND.spawn(accepting), listener)
         });
     }
 
