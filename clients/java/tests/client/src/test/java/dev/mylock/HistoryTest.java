@@ -50,7 +50,9 @@ class HistoryTest {
 
         @Override
         public void replied(String sql) throws SQLException {
-            if (isChange(sql) && (losesAllReplies || (losesFirstReplies && repliedTo.add(sql)))) {
+            // A repeat cannot say busy (G8), so a try would never end. A short wait may go out as one.
+            boolean mayBeLost = losesFirstReplies && !sql.contains("\"try\"");
+            if (isChange(sql) && (losesAllReplies || (mayBeLost && repliedTo.add(sql)))) {
                 isCut = losesAllReplies;
                 throw new SQLException("the reply is lost");
             }
