@@ -1,5 +1,7 @@
 //! A measured number, and how numbers are printed.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,8 +14,6 @@ pub struct Figure {
 }
 
 impl Figure {
-    pub const HEADINGS: [&str; 4] = ["Figure", "System", "Measured", "From"];
-
     pub fn new(what: impl Into<String>, value: f64, unit: &str) -> Self {
         Self {
             what: what.into(),
@@ -34,13 +34,18 @@ impl Figure {
         self
     }
 
-    pub fn cells(&self, system: &str) -> [String; 4] {
-        [
-            self.what.clone(),
-            system.to_owned(),
-            format!("{} {}", rounded(self.value), self.unit),
-            self.basis.clone(),
-        ]
+    pub fn what(&self) -> &str {
+        &self.what
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(format!("{} {}", rounded(self.value), self.unit).trim_end())?;
+        match self.basis.as_str() {
+            "" => Ok(()),
+            basis => write!(out, " ({basis})"),
+        }
     }
 }
 

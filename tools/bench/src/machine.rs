@@ -1,15 +1,11 @@
 //! What Linux says of the machine and of its processes.
 
 use std::fs;
-use std::io::Write;
 use std::thread::available_parallelism;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::time::{ClockId, clock_gettime};
-
-use crate::race::millis;
-use crate::stats::median;
 
 /// Where all servers keep their data: unlike `/tmp`, it is never in memory.
 pub const DISK: &str = "/var/tmp";
@@ -23,23 +19,10 @@ pub fn describe() -> Result<String> {
         "a release build"
     };
     Ok(format!(
-        "{} cores ({model}) with {:.0} GB of memory and a disk that flushes an append in {:.2} ms; {build}",
+        "{} cores ({model}) with {:.0} GB of memory; {build}",
         available_parallelism()?,
-        bytes("/proc/meminfo", "MemTotal")? / 1e9,
-        flush_ms()?
+        bytes("/proc/meminfo", "MemTotal")? / 1e9
     ))
-}
-
-fn flush_ms() -> Result<f64> {
-    let mut file = tempfile::tempfile_in(DISK)?;
-    let mut flushes = Vec::new();
-    for _ in 0..100 {
-        let started = Instant::now();
-        file.write_all(&[1; 512])?;
-        file.sync_data()?;
-        flushes.push(millis(started.elapsed()));
-    }
-    Ok(median(flushes))
 }
 
 pub fn resident_bytes() -> Result<f64> {

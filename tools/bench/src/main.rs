@@ -2,16 +2,20 @@
 //! `docs/performance.md` describes the method.
 
 mod args;
-mod chart;
+mod delay;
 mod extras;
 mod figure;
+mod harness;
 mod lockers;
 mod machine;
+mod name;
 #[cfg(feature = "peers")]
 mod peers;
+mod profile;
 mod race;
 mod report;
 mod servers;
+mod sql_server;
 mod stats;
 mod system;
 mod table;
@@ -25,8 +29,12 @@ use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::Args;
+use crate::name::name_of;
+use crate::profile::{Conditions, Profile};
 use crate::report::{Page, Report};
 use crate::servers::Servers;
+use crate::system::Store;
+use crate::table::Table;
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -54,37 +62,68 @@ async fn run(args: Args) -> Result<()> {
 }
 
 async fn benchmark(args: &Args) -> Result<()> {
-    let (cells, extras) = (args.cells(), args.extras());
+    let (profiles, extras) = (args.profiles(), args.extras());
     ensure!(
-        !cells.is_empty() || !extras.is_empty(),
+        !profiles.is_empty() || !extras.is_empty(),
         "these filters leave nothing to measure; see --help"
     );
     // Bad paths should fail now, and not after minutes of measuring.
-    let page = args.docs.as_deref().map(Page::open).transpose()?;
+    let parts = report::parts(&profiles, extras.iter().map(|&(extra, _)| extra));
+    let page = args.docs.as_deref().map(|path| Page::open(path, &parts));
+    let page = page.transpose()?;
     if let Some(path) = &args.json {
         let file = fs::File::options().create(true).append(true).open(path);
         file.with_context(|| format!("cannot write {}", path.display()))?;
     }
 
-    let machine = machine::describe()?;
-    let mut servers = Servers::start(args).await?;
-    let rows = table::measure(&mut servers, &cells, args).await?;
-    if let Some(path) = &args.json {
-        fs::write(path, report::json(&rows)?)?;
-    }
-    let (figures, failures) = extras::measure(&servers, &extras, args).await;
-
     let options: String = env::args().skip(1).map(|word| format!(" {word}")).collect();
-    let mut setting = format!("`scripts/bench{options}` on {machine}.");
-    if !servers.versions().is_empty() {
-        setting += &format!(" Servers: {}.", servers.versions().join(", "));
-    }
-    let report = Report {
-        setting,
-        rows,
-        figures,
+    let mut report = Report {
+        setting: format!("`scripts/bench{options}` on {}.", machine::describe()?),
+        ..Report::default()
     };
-    print!("{}", report.markdown());
+    // The extras go first, because there is no way back from the cloud.
+    let mut failures = measure_extras(args, &mut report).await?;
+    for profile in profiles {
+        match measure_table(profile, args).await {
+            Ok(table) => report.tables.push(table),
+            Err(failure) => failures.push(format!("{}: {failure:#}", name_of(&profile))),
+        }
+    }
+    print!("{}", report.for_terminal());
+    if let Some(path) = &args.json {
+        fs::write(path, report::json(&report.tables)?)?;
+    }
+    if let Some(page) = &page {
+        report.write(page)?;
+    }
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
-    page.map_or(Ok(()), |page| page.write(&report))
+    Ok(())
+}
+
+/// Adds their figures to the report, and returns the reasons why some are missing.
+async fn measure_extras(args: &Args, report: &mut Report) -> Result<Vec<String>> {
+    let extras = args.extras();
+    let vendors = extras.iter().filter_map(|(_, store)| match store {
+        Store::Server(vendor) => Some(*vendor),
+        Store::Sqlite => None,
+    });
+    let servers = Servers::start(&[], &vendors.collect::<Vec<_>>(), &Conditions::Loopback).await?;
+    let (findings, failures) = extras::measure(&servers, &extras, args).await;
+    report.findings = findings;
+    Ok(failures)
+}
+
+async fn measure_table(profile: Profile, args: &Args) -> Result<Table> {
+    let conditions = Conditions::enter(profile)?;
+    let delays = conditions.measure()?;
+    eprintln!("{}: {delays}; starting the servers", name_of(&profile));
+    let systems = args.systems();
+    let mut servers = Servers::start(&systems, &[], &conditions).await?;
+    servers.warm_up(&systems, args.jvm_warm_up).await?;
+    Ok(Table {
+        profile,
+        delays,
+        versions: servers.versions().join(", "),
+        rows: table::measure(&mut servers, &conditions, args).await?,
+    })
 }

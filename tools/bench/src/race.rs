@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::try_join_all;
 use serde::Deserialize;
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::{sleep, timeout_at};
@@ -19,15 +20,15 @@ pub const LONG_HOLDS: u32 = 4;
 pub const LONG_HOLD: Duration = Duration::from_millis(10);
 
 /// How long the tasks that are waiting when the window closes may take to finish.
-const DRAIN_LIMIT: Duration = Duration::from_secs(120);
+pub const DRAIN_LIMIT: Duration = Duration::from_secs(120);
 
-/// One task's way to take and release its name.
+/// One task's way to take and release a name.
 pub trait Locker: Send + Sized + 'static {
     type Held: Send;
 
-    fn lock(&mut self) -> impl Future<Output = Result<Self::Held>> + Send;
+    fn lock(&mut self, name: &str) -> impl Future<Output = Result<Self::Held>> + Send;
 
-    fn unlock(&mut self, held: Self::Held) -> impl Future<Output = Result<()>> + Send;
+    fn unlock(&mut self, name: &str, held: Self::Held) -> impl Future<Output = Result<()>> + Send;
 
     /// Tidies up, once all tasks have finished.
     async fn close(self) -> Result<()> {
@@ -45,7 +46,7 @@ pub struct Tally {
 }
 
 /// What one run comes to.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Outcome {
     pub cycles_per_s: f64,
     pub p99_ms: f64,
@@ -72,13 +73,16 @@ impl Outcome {
 }
 
 /// Runs a task for each locker. They come in the order of [`Plan::deal`].
-pub async fn race(lockers: Vec<impl Locker>, plan: Plan) -> Result<Outcome> {
+pub async fn race(mut lockers: Vec<impl Locker>, plan: Plan) -> Result<Outcome> {
+    try_join_all(lockers.iter_mut().enumerate().map(rehearse)).await?;
     let resources: Vec<Arc<Resource>> = (0..plan.names).map(|_| Arc::default()).collect();
     let opens = Instant::now() + plan.timing.warm_up;
     let closes = opens + plan.timing.window;
     let mut tasks = JoinSet::new();
-    for (locker, resource) in lockers.into_iter().zip(resources.iter().cycle()) {
-        tasks.spawn(cycle(locker, Arc::clone(resource), opens, closes));
+    for (task, locker) in lockers.into_iter().enumerate() {
+        let resource = Arc::clone(&resources[task % plan.names]);
+        let names = move |cycles| plan.name_of(task, cycles);
+        tasks.spawn(cycle(locker, names, resource, opens, closes));
     }
     let (mut lockers, mut tallies) = (Vec::new(), Vec::new());
     let patience = closes + DRAIN_LIMIT;
@@ -96,27 +100,36 @@ pub async fn race(lockers: Vec<impl Locker>, plan: Plan) -> Result<Outcome> {
     Ok(Outcome::of(&tallies, plan))
 }
 
+/// One cycle before the clock starts, in which a new connection prepares its statements.
+async fn rehearse((task, locker): (usize, &mut impl Locker)) -> Result<()> {
+    let name = format!("rehearsal/{task}");
+    let held = locker.lock(&name).await?;
+    locker.unlock(&name, held).await
+}
+
 async fn cycle<L: Locker>(
     mut locker: L,
+    names: impl Fn(usize) -> String,
     resource: Arc<Resource>,
     opens: Instant,
     closes: Instant,
 ) -> Result<(L, Tally)> {
     let mut tally = Tally::default();
-    loop {
+    for name in (0..).map(names) {
         let asked = Instant::now();
         if asked >= closes {
-            return Ok((locker, tally));
+            break;
         }
-        let held = locker.lock().await?;
+        let held = locker.lock(&name).await?;
         let granted = Instant::now();
         resource.occupy().await?;
-        locker.unlock(held).await?;
+        locker.unlock(&name, held).await?;
         if granted >= opens {
             tally.waits_ms.push(millis(granted - asked.max(opens)));
             tally.grants += u32::from(granted < closes);
         }
     }
+    Ok((locker, tally))
 }
 
 pub fn millis(duration: Duration) -> f64 {
@@ -153,11 +166,11 @@ mod tests {
     impl Locker for Arc<Semaphore> {
         type Held = OwnedSemaphorePermit;
 
-        async fn lock(&mut self) -> Result<Self::Held> {
+        async fn lock(&mut self, _: &str) -> Result<Self::Held> {
             Ok(Arc::clone(self).acquire_owned().await?)
         }
 
-        async fn unlock(&mut self, _: Self::Held) -> Result<()> {
+        async fn unlock(&mut self, _: &str, _: Self::Held) -> Result<()> {
             Ok(())
         }
     }

@@ -1,9 +1,11 @@
 //! The systems that are compared.
 
+use std::sync::LazyLock;
+
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
-use Vendor::{Mariadb, Mysql};
+use crate::name::name_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Vendor {
@@ -12,10 +14,12 @@ pub enum Vendor {
 }
 
 impl Vendor {
+    pub const ALL: [Self; 2] = [Self::Mysql, Self::Mariadb];
+
     pub fn title(self) -> &'static str {
         match self {
-            Mysql => "MySQL",
-            Mariadb => "MariaDB",
+            Self::Mysql => "MySQL",
+            Self::Mariadb => "MariaDB",
         }
     }
 }
@@ -28,18 +32,21 @@ pub enum Store {
 }
 
 impl Store {
-    /// What the report calls mylock on this store.
-    pub fn system_name(self) -> &'static str {
+    pub fn title(self) -> &'static str {
         match self {
-            Self::Server(vendor) => System::Mylock(vendor).name(),
-            Self::Sqlite => "mylock-sqlite",
+            Self::Server(vendor) => vendor.title(),
+            Self::Sqlite => "SQLite",
         }
     }
 }
 
 impl ValueEnum for Store {
     fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Server(Mysql), Self::Server(Mariadb), Self::Sqlite]
+        &[
+            Self::Server(Vendor::Mysql),
+            Self::Server(Vendor::Mariadb),
+            Self::Sqlite,
+        ]
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
@@ -50,81 +57,103 @@ impl ValueEnum for Store {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum System {
-    Mylock(Vendor),
-    Handoff(Vendor),
-    /// mylock with `release().await`, where the others drop the guard.
-    Awaited(Vendor),
-    /// The hand-made lock table.
-    HandMade(Vendor),
-    GetLock(Vendor),
+/// A way to lock on a SQL server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Way {
+    /// The Rust library, with its defaults.
+    Mylock,
+    Handoff,
+    /// The only one that does not wait for its release.
+    Dropped,
+    /// Java's `Guard`.
+    Java,
+    /// Java's `java.util.concurrent.locks.Lock`.
+    JavaLock,
+    Python,
+    /// The stored procedures.
+    Sql,
+    #[value(name = "recipe")]
+    HandMade,
+    JdbcRegistry,
+    Shedlock,
+    Getlock,
+}
+
+/// A lock server with its client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Service {
     Etcd,
     Zookeeper,
+    Redisson,
     RedisDurable,
     Redis,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum System {
+    On(Vendor, Way),
+    Peer(Service),
+}
+
+/// Where a system's client runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Rust,
+    Java,
+    Python,
+}
+
 impl System {
-    pub fn name(self) -> &'static str {
+    pub fn name(self) -> String {
         match self {
-            Self::Mylock(Mysql) => "mylock-mysql",
-            Self::Mylock(Mariadb) => "mylock-mariadb",
-            Self::Handoff(Mysql) => "handoff-mysql",
-            Self::Handoff(Mariadb) => "handoff-mariadb",
-            Self::Awaited(Mysql) => "awaited-mysql",
-            Self::Awaited(Mariadb) => "awaited-mariadb",
-            Self::HandMade(Mysql) => "recipe-mysql",
-            Self::HandMade(Mariadb) => "recipe-mariadb",
-            Self::GetLock(Mysql) => "getlock-mysql",
-            Self::GetLock(Mariadb) => "getlock-mariadb",
-            Self::Etcd => "etcd",
-            Self::Zookeeper => "zookeeper",
-            Self::RedisDurable => "redis-durable",
-            Self::Redis => "redis",
+            Self::On(vendor, way) => format!("{}-{}", name_of(&way), name_of(&vendor)),
+            Self::Peer(service) => name_of(&service),
         }
     }
 
     /// The SQL server that it runs on, if any.
     pub fn vendor(self) -> Option<Vendor> {
         match self {
-            Self::Mylock(vendor)
-            | Self::Handoff(vendor)
-            | Self::Awaited(vendor)
-            | Self::HandMade(vendor)
-            | Self::GetLock(vendor) => Some(vendor),
-            Self::Etcd | Self::Zookeeper | Self::RedisDurable | Self::Redis => None,
+            Self::On(vendor, _) => Some(vendor),
+            Self::Peer(_) => None,
         }
+    }
+
+    pub fn language(self) -> Language {
+        match self {
+            Self::On(_, Way::Java | Way::JavaLock | Way::JdbcRegistry | Way::Shedlock)
+            | Self::Peer(Service::Zookeeper | Service::Redisson) => Language::Java,
+            Self::On(_, Way::Python) => Language::Python,
+            _ => Language::Rust,
+        }
+    }
+
+    pub fn is_mylock(self) -> bool {
+        use Way::{Getlock, HandMade, JdbcRegistry, Shedlock};
+        !matches!(
+            self,
+            Self::Peer(_) | Self::On(_, HandMade | JdbcRegistry | Shedlock | Getlock)
+        )
     }
 
     /// Whether a granted lock survives a crash of the server.
     pub fn is_durable(self) -> bool {
-        !matches!(self, Self::Redis | Self::GetLock(_))
-    }
-
-    /// Whether it is reported with the extra figures, outside the main table.
-    pub fn is_extra(self) -> bool {
-        matches!(self, Self::Awaited(_))
+        !matches!(self, Self::Peer(Service::Redis) | Self::On(_, Way::Getlock))
     }
 }
 
 impl ValueEnum for System {
-    /// The systems of the main table, in its order.
+    /// In the order of the tables: by server, and those that are not durable last.
     fn value_variants<'a>() -> &'a [Self] {
-        &[
-            Self::Mylock(Mysql),
-            Self::Mylock(Mariadb),
-            Self::Handoff(Mysql),
-            Self::Handoff(Mariadb),
-            Self::HandMade(Mysql),
-            Self::HandMade(Mariadb),
-            Self::Etcd,
-            Self::Zookeeper,
-            Self::RedisDurable,
-            Self::Redis,
-            Self::GetLock(Mysql),
-            Self::GetLock(Mariadb),
-        ]
+        static ALL: LazyLock<Vec<System>> = LazyLock::new(|| {
+            let ways = Way::value_variants().iter();
+            let on = |vendor| ways.clone().map(move |&way| System::On(vendor, way));
+            let peers = Service::value_variants().iter().copied().map(System::Peer);
+            let mut all: Vec<_> = Vendor::ALL.into_iter().flat_map(on).chain(peers).collect();
+            all.sort_by_key(|system| !system.is_durable());
+            all
+        });
+        &ALL
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {

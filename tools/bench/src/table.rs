@@ -1,11 +1,29 @@
-//! The interleaved runs behind the main table.
+//! The interleaved runs behind a profile's table.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::args::{Args, Cell, name_of};
+use crate::args::{Args, Cell};
+use crate::name::name_of;
+use crate::profile::{Conditions, Delays, Profile};
 use crate::race::Outcome;
 use crate::servers::Servers;
 use crate::stats::quantile;
+use crate::workload::Workload;
+
+pub struct Table {
+    pub profile: Profile,
+    pub delays: Delays,
+    /// Those of the servers and the clients.
+    pub versions: String,
+    pub rows: Vec<Row>,
+}
+
+impl Table {
+    pub fn by_workload(&self) -> impl Iterator<Item = &[Row]> {
+        self.rows
+            .chunk_by(|a, b| a.cell.workload == b.cell.workload)
+    }
+}
 
 /// All the runs of one cell.
 #[derive(Debug)]
@@ -25,6 +43,13 @@ impl Row {
         [0.0, 1.0].map(|share| self.quantile(share).cycles_per_s)
     }
 
+    /// Whether every run is within a fifth of the median.
+    pub fn is_steady(&self) -> bool {
+        let median = self.median().cycles_per_s;
+        let is_near = |speed: f64| (speed - median).abs() <= median / 5.0;
+        self.spread().into_iter().all(is_near)
+    }
+
     fn quantile(&self, share: f64) -> Outcome {
         let of = |figure: fn(&Outcome) -> f64| quantile(self.runs.iter().map(figure), share);
         Outcome {
@@ -37,11 +62,16 @@ impl Row {
 }
 
 /// Runs every cell once in each round, so that a slow spell of the machine hits all systems alike.
-pub async fn measure(servers: &mut Servers, cells: &[Cell], args: &Args) -> Result<Vec<Row>> {
+pub async fn measure(
+    servers: &mut Servers,
+    conditions: &Conditions,
+    args: &Args,
+) -> Result<Vec<Row>> {
     let runs = Vec::new;
-    let mut rows: Vec<_> = cells
-        .iter()
-        .map(|&cell| Row { cell, runs: runs() })
+    let mut rows: Vec<_> = args
+        .cells()
+        .into_iter()
+        .map(|cell| Row { cell, runs: runs() })
         .collect();
     for round in 1..=args.runs {
         for rivals in rows.chunk_by_mut(|a, b| a.cell.workload == b.cell.workload) {
@@ -51,7 +81,7 @@ pub async fn measure(servers: &mut Servers, cells: &[Cell], args: &Args) -> Resu
             for row in order {
                 let Cell { system, workload } = row.cell;
                 let title = format!("{} on {}", name_of(&workload), system.name());
-                let run = servers.run(system, workload.plan(args.timing())).await;
+                let run = run_once(servers, conditions, row.cell, args).await;
                 let run = run.with_context(|| title.clone())?;
                 eprintln!("{round}/{} {title}: {:.0}/s", args.runs, run.cycles_per_s);
                 row.runs.push(run);
@@ -59,4 +89,30 @@ pub async fn measure(servers: &mut Servers, cells: &[Cell], args: &Args) -> Resu
         }
     }
     Ok(rows)
+}
+
+async fn run_once(
+    servers: &mut Servers,
+    conditions: &Conditions,
+    cell: Cell,
+    args: &Args,
+) -> Result<Outcome> {
+    let plan = cell.workload.plan(args.timing());
+    let before = conditions.delayed_flushes();
+    let outcome = servers.run(cell.system, plan).await?;
+    // A lone task shares no flush. With fewer, its server has a way to the disk that is not delayed.
+    if cell.workload == Workload::Solo
+        && cell.system.is_durable()
+        && let Some((before, after)) = before.zip(conditions.delayed_flushes())
+    {
+        let (flushes, cycles) = (
+            after - before,
+            outcome.cycles_per_s * plan.timing.window.as_secs_f64(),
+        );
+        ensure!(
+            flushes as f64 >= cycles,
+            "only {flushes} flushes were delayed in {cycles:.0} cycles"
+        );
+    }
+    Ok(outcome)
 }

@@ -6,10 +6,12 @@ use std::process::Output;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use sqlx::{Executor, MySqlConnection};
 use tokio::process::Command;
 
 use super::job::Job;
 use crate::figure::{Figure, rounded};
+use crate::lockers::connect;
 use crate::race::millis;
 use crate::stats::{median, quantile};
 
@@ -35,7 +37,27 @@ pub async fn run(job: &Job) -> Result<Vec<Figure>> {
     Ok(vec![
         time_figure(format!("{what}: median time"), &times),
         Figure::new(format!("{what}: peak memory"), quantile(peaks, 1.0), "MB"),
+        Figure::new(format!("{what}: commits"), commits(&job.url).await?, ""),
     ])
+}
+
+/// A median, since the server now and then commits something of its own.
+async fn commits(url: &str) -> Result<f64> {
+    let mut root = connect(url).await?;
+    root.execute("SET GLOBAL innodb_monitor_enable = 'trx_rw_commits'")
+        .await?;
+    let mut counts = Vec::new();
+    for _ in 0..9 {
+        let before = commits_so_far(&mut root).await?;
+        finish(Command::new(program()?).args(RUN), url).await?;
+        counts.push((commits_so_far(&mut root).await? - before) as f64);
+    }
+    Ok(median(counts))
+}
+
+async fn commits_so_far(root: &mut MySqlConnection) -> Result<i64> {
+    let count = sqlx::query_scalar(include_str!("../../sql/commits.sql"));
+    Ok(count.fetch_one(root).await?)
 }
 
 /// Lists the `job.locks` claims that the caller holds, whose names start with `prefix`.
@@ -59,8 +81,7 @@ pub async fn list(job: &Job, prefix: &str) -> Result<Figure> {
 
 pub fn time_figure(what: String, times: &[f64]) -> Figure {
     let [low, high] = [0.0, 1.0].map(|share| rounded(quantile(times.to_vec(), share)));
-    Figure::new(what, median(times.to_vec()), "ms")
-        .based_on(format!("{} runs, {low} to {high} ms", times.len()))
+    Figure::new(what, median(times.to_vec()), "ms").based_on(format!("{low} to {high}"))
 }
 
 /// The command's output, and its time in milliseconds.

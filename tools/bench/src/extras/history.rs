@@ -10,7 +10,7 @@ use tokio::process::Command;
 use super::command::{finish, program, time_figure};
 use crate::figure::{Figure, rounded};
 use crate::lockers::connect;
-use crate::servers::SqlServer;
+use crate::sql_server::SqlServer;
 use crate::stats::median;
 
 const FILL: &str = include_str!("../../sql/history.sql");
@@ -72,9 +72,7 @@ async fn slowest_shapes(measure: impl AsyncFn(History) -> Result<Times>) -> Resu
             }
         }
     }
-    let figure = |(command, times): (&str, Vec<f64>)| {
-        time_figure(format!("A million runs: `{command}`"), &times)
-    };
+    let figure = |(command, times): (&str, Vec<f64>)| time_figure(format!("`{command}`"), &times);
     Ok(slowest.into_iter().map(figure).collect())
 }
 

@@ -2,6 +2,7 @@
 //! neither the memory nor the rows that another has left.
 
 mod command;
+mod crowd;
 mod held;
 mod history;
 mod idle;
@@ -21,26 +22,38 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use self::job::Job;
-use crate::args::{Args, Extra, name_of};
+use crate::args::{Args, Extra};
 use crate::figure::Figure;
-use crate::servers::{Servers, SqlServer};
+use crate::name::name_of;
+use crate::servers::Servers;
+use crate::sql_server::SqlServer;
 use crate::system::Store;
 
 /// A worker that takes this much longer than its runs has hung.
 const WORKER_LIMIT: Duration = Duration::from_secs(300);
+
+pub struct Finding {
+    pub extra: Extra,
+    pub store: Store,
+    pub figure: Figure,
+}
 
 /// The figures, and the reasons why some are missing.
 pub async fn measure(
     servers: &Servers,
     extras: &[(Extra, Store)],
     args: &Args,
-) -> (Vec<(Store, Figure)>, Vec<String>) {
+) -> (Vec<Finding>, Vec<String>) {
     let (mut figures, mut failures) = (Vec::new(), Vec::new());
     for &(extra, store) in extras {
         let title = format!("{} on {}", name_of(&extra), name_of(&store));
         eprintln!("{title}");
         match measure_one(extra, store, servers, args).await {
-            Ok(found) => figures.extend(found.into_iter().map(|f| (store, f))),
+            Ok(found) => figures.extend(found.into_iter().map(|figure| Finding {
+                extra,
+                store,
+                figure,
+            })),
             Err(failure) => failures.push(format!("{title}: {failure:#}")),
         }
     }
@@ -93,10 +106,11 @@ async fn delegate(extra: Extra, server: &SqlServer, args: &Args) -> Result<Vec<F
 pub async fn work() -> Result<()> {
     let job: Job = serde_json::from_reader(io::stdin())?;
     let figures = match job.extra {
-        Extra::AwaitedRelease | Extra::History => bail!("that is measured without a worker"),
+        Extra::History => bail!("that is measured without a worker"),
         Extra::Wake => wake::mutex(&job).await,
         Extra::Permit => wake::semaphore(&job).await,
         Extra::Run => command::run(&job).await,
+        Extra::Crowd => crowd::measure(&job).await,
         Extra::Waiters => waiters::measure(&job).await,
         Extra::Idle => idle::measure(&job).await,
         Extra::Held => held::measure(&job).await,

@@ -17,6 +17,7 @@ pub async fn measure(job: &Job) -> Result<Vec<Figure>> {
             clients: CLIENTS,
             tasks,
             names: 1,
+            first_order: None,
             timing: job.timing,
         };
         anyhow::Ok(run_on(&clients, Style::Defaults, plan).await?.cycle_ms())

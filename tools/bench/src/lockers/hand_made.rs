@@ -18,9 +18,8 @@ const DUPLICATE_KEY: u16 = 1062;
 const DEADLOCK: u16 = 1213;
 
 pub async fn run(url: &str, plan: Plan) -> Result<Outcome> {
-    let locker = |connection, name| HandMade {
+    let locker = |connection| HandMade {
         connection,
-        name,
         holder: fastrand::u64(..),
     };
     race(with_own_connections(url, plan, locker).await?, plan).await
@@ -28,15 +27,14 @@ pub async fn run(url: &str, plan: Plan) -> Result<Outcome> {
 
 struct HandMade {
     connection: MySqlConnection,
-    name: String,
     holder: u64,
 }
 
 impl HandMade {
     /// Runs a statement, which sqlx prepares once, until it has changed the row.
-    async fn change_row(&mut self, sql: &'static str) -> Result<()> {
+    async fn change_row(&mut self, sql: &'static str, name: &str) -> Result<()> {
         loop {
-            let query = sqlx::query(sql).bind(&self.name).bind(self.holder);
+            let query = sqlx::query(sql).bind(name).bind(self.holder);
             match query.execute(&mut self.connection).await {
                 Ok(done) => {
                     ensure!(
@@ -62,14 +60,20 @@ fn is_conflict(error: &sqlx::Error) -> bool {
 impl Locker for HandMade {
     type Held = ();
 
-    async fn lock(&mut self) -> Result<()> {
-        self.change_row("INSERT INTO hand_made_lock (name, holder) VALUES (?, ?)")
-            .await
+    async fn lock(&mut self, name: &str) -> Result<()> {
+        self.change_row(
+            "INSERT INTO hand_made_lock (name, holder) VALUES (?, ?)",
+            name,
+        )
+        .await
     }
 
-    async fn unlock(&mut self, (): ()) -> Result<()> {
-        self.change_row("DELETE FROM hand_made_lock WHERE name = ? AND holder = ?")
-            .await
+    async fn unlock(&mut self, name: &str, (): ()) -> Result<()> {
+        self.change_row(
+            "DELETE FROM hand_made_lock WHERE name = ? AND holder = ?",
+            name,
+        )
+        .await
     }
 
     async fn close(self) -> Result<()> {

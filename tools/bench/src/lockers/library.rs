@@ -11,7 +11,8 @@ use crate::workload::Plan;
 pub enum Style {
     Defaults,
     LocalHandoff,
-    AwaitedRelease,
+    /// The release goes out in the background.
+    DroppedGuard,
 }
 
 pub async fn run(url: &str, style: Style, plan: Plan) -> Result<Outcome> {
@@ -27,31 +28,26 @@ pub async fn connect(url: &str, style: Style, clients: usize) -> Result<Vec<Clie
 }
 
 pub async fn run_on(clients: &[Client], style: Style, plan: Plan) -> Result<Outcome> {
-    let lockers = plan.deal(clients).map(|(client, name)| Mylock {
-        client,
-        name,
-        style,
-    });
+    let lockers = plan.deal(clients).map(|client| Mylock { client, style });
     race(lockers.collect(), plan).await
 }
 
 struct Mylock {
     client: Client,
-    name: String,
     style: Style,
 }
 
 impl Locker for Mylock {
     type Held = Guard;
 
-    async fn lock(&mut self) -> Result<Guard> {
-        Ok(self.client.mutex(&self.name).lock().await?)
+    async fn lock(&mut self, name: &str) -> Result<Guard> {
+        Ok(self.client.mutex(name).lock().await?)
     }
 
-    async fn unlock(&mut self, guard: Guard) -> Result<()> {
+    async fn unlock(&mut self, _: &str, guard: Guard) -> Result<()> {
         match self.style {
-            Style::AwaitedRelease => guard.release().await?,
-            Style::Defaults | Style::LocalHandoff => drop(guard),
+            Style::Defaults | Style::LocalHandoff => guard.release().await?,
+            Style::DroppedGuard => drop(guard),
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The ways to lock on a SQL server.
 
+pub mod calls;
 pub mod getlock;
 pub mod hand_made;
 pub mod library;
@@ -16,12 +17,12 @@ pub async fn connect(url: &str) -> Result<MySqlConnection> {
     Ok(options.disable_statement_logging().connect().await?)
 }
 
-/// Makes each task's locker from a connection of its own and its name.
+/// Makes each task's locker from a connection of its own.
 async fn with_own_connections<L>(
     url: &str,
     plan: Plan,
-    locker: impl Fn(MySqlConnection, String) -> L,
+    locker: impl Fn(MySqlConnection) -> L,
 ) -> Result<Vec<L>> {
-    let open = async |task| Ok(locker(connect(url).await?, plan.name_of(task)));
+    let open = async |_| Ok(locker(connect(url).await?));
     try_join_all((0..plan.tasks).map(open)).await
 }

@@ -1,7 +1,6 @@
 //! A peer's server process and its files.
 
 use std::fs::{self, File};
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -17,6 +16,8 @@ use crate::machine::DISK;
 pub struct Daemon {
     child: Child,
     port: Port,
+    /// Those that it listens on besides `port`.
+    pub other_ports: Vec<Port>,
     folder: TempDir,
 }
 
@@ -39,6 +40,7 @@ impl Daemon {
         let mut daemon = Self {
             child,
             port,
+            other_ports: Vec::new(),
             folder,
         };
         let started = Instant::now();
@@ -46,7 +48,7 @@ impl Daemon {
             ensure!(
                 daemon.child.try_wait()?.is_none() && started.elapsed() < PATIENCE,
                 "{program} did not start:\n{}",
-                fs::read_to_string(daemon.folder().join("log"))?
+                fs::read_to_string(daemon.folder.path().join("log"))?
             );
             sleep(Duration::from_millis(50)).await;
         }
@@ -57,8 +59,8 @@ impl Daemon {
         format!("127.0.0.1:{}", self.port.number())
     }
 
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
+    pub fn port(&self) -> u16 {
+        self.port.number()
     }
 }
 

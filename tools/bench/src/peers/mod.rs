@@ -5,60 +5,51 @@ mod etcd;
 mod redis;
 mod zookeeper;
 
-use std::time::Duration;
+use anyhow::{Context, Result};
 
-use anyhow::{Result, bail};
-
-use self::etcd::Etcd;
-use self::redis::{Durability, Redis};
-use self::zookeeper::Zookeeper;
+use self::daemon::Daemon;
+use self::redis::Durability;
+use crate::harness::Harness;
+use crate::name::name_of;
+use crate::profile::Conditions;
 use crate::race::Outcome;
-use crate::system::System;
+use crate::system::Service;
 use crate::workload::Plan;
 
 pub struct Peer {
-    pub system: System,
+    pub service: Service,
     pub version: String,
-    server: Server,
-}
-
-enum Server {
-    Etcd(Etcd),
-    Redis(Redis),
-    Zookeeper(Box<Zookeeper>),
+    /// Where clients connect.
+    address: String,
+    _daemon: Daemon,
 }
 
 impl Peer {
-    pub async fn start(system: System, jvm_warm_up: Duration) -> Result<Self> {
-        let redis = async |durability| {
-            let (redis, version) = Redis::start(durability).await?;
-            anyhow::Ok((Server::Redis(redis), version))
-        };
-        let (server, version) = match system {
-            System::Etcd => {
-                let (etcd, version) = Etcd::start().await?;
-                (Server::Etcd(etcd), version)
+    pub async fn start(service: Service, conditions: &Conditions) -> Result<Self> {
+        let (daemon, version) = match service {
+            Service::Etcd => etcd::start().await?,
+            Service::Zookeeper => zookeeper::start().await?,
+            Service::Redisson | Service::RedisDurable => {
+                redis::start(Durability::EveryWrite).await?
             }
-            System::Zookeeper => {
-                let (zookeeper, version) = Zookeeper::start(jvm_warm_up).await?;
-                (Server::Zookeeper(Box::new(zookeeper)), version)
-            }
-            System::RedisDurable => redis(Durability::EveryWrite).await?,
-            System::Redis => redis(Durability::Stock).await?,
-            _ => bail!("{} is not a lock server", system.name()),
+            Service::Redis => redis::start(Durability::Stock).await?,
         };
         Ok(Self {
-            system,
+            service,
             version,
-            server,
+            address: format!("127.0.0.1:{}", conditions.route(daemon.port())?),
+            _daemon: daemon,
         })
     }
 
-    pub async fn run(&mut self, plan: Plan) -> Result<Outcome> {
-        match &mut self.server {
-            Server::Etcd(etcd) => etcd.run(plan).await,
-            Server::Redis(redis) => redis.run(plan).await,
-            Server::Zookeeper(zookeeper) => zookeeper.run(plan).await,
+    pub async fn run(&self, java: Option<&mut Harness>, plan: Plan) -> Result<Outcome> {
+        match self.service {
+            Service::Etcd => etcd::run(&self.address, plan).await,
+            Service::Redis | Service::RedisDurable => redis::run(&self.address, plan).await,
+            Service::Zookeeper | Service::Redisson => {
+                let java = java.context("Java was not started")?;
+                java.run(&name_of(&self.service), &self.address, plan).await
+            }
         }
     }
 }
