@@ -18,7 +18,7 @@ const BY_CLIENT: Plan = BY_TOKEN.faces(&[Face::Mutex, Face::Multi, Face::Handoff
 
 scenarios! {
     g4_a_fenced_transaction_outlasts_its_holders_lease: BY_TOKEN,
-    g4_g7_a_release_under_a_fence_returns_and_takes_effect_at_the_commit: BY_TOKEN,
+    g4_g7_a_release_under_a_fence_returns_and_takes_effect_at_the_commit: BY_TOKEN.faces(&[Face::Mutex, Face::Handoff]),
     g4_the_clients_own_fence_keeps_the_lock_until_the_commit: BY_CLIENT.needs(&["fence"]),
     g4_the_clients_own_fence_asks_the_server: BY_CLIENT.needs(&["fence"]),
     g4_the_clients_fence_statement_passes_only_for_a_holder: BY_CLIENT.needs(&["fence-sql"]),

@@ -59,8 +59,12 @@ impl ClientBuilder {
     /// Lets a released exclusive lock go straight to this client's next waiter, when that is also
     /// next in the server's queue. Many tasks on one name then share commits. Off by default.
     ///
-    /// With this on, fence only through guards: the client cannot see a token that is passed to
-    /// `mylock_fence` by hand, and would hand the lock on while that transaction is open.
+    /// A guard that was fenced, or whose token was read, hands nothing on, and nor does a leader's (G4).
+    /// So take a token that you fence with from its guard, and not from a listing or the log.
+    ///
+    /// The token of a guard that was handed the lock is refused by `mylock_fence` until the database has
+    /// deleted the claims ahead. [`Guard::fence_sql`](crate::Guard::fence_sql) waits for that, as every
+    /// fence through the guard does. The transaction must not read before then.
     pub fn local_handoff(mut self, on: bool) -> Self {
         self.handoff = on;
         self

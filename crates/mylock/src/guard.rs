@@ -1,5 +1,6 @@
 //! [`Guard`]: a held lease lock, of any kind.
 
+use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,12 +32,11 @@ use crate::proto::{Ending, Name, PATIENCE, Step, Token};
 /// guard.release().await?;
 /// # Ok(()) }
 /// ```
-#[derive(Debug)]
 #[must_use = "the lock is released when the guard is dropped"]
 pub struct Guard {
     /// More than one only where an owner has re-entered some of the names.
     pub(crate) grants: Vec<Arc<Grant>>,
-    /// In the caller's order, and never empty.
+    /// In the caller's order, and never empty. A token leaves only through `tokens`, or once fenced.
     pub(crate) claims: Vec<(Name, Token)>,
     /// Last, so that the releases are sent before the client ends.
     pub(crate) client: Client,
@@ -50,7 +50,11 @@ impl Guard {
 
     /// The fencing token of [`name`](Self::name). Each exclusive grant of a name has a larger
     /// token than every grant before it (G3). Tokens fit in 53 bits.
+    ///
+    /// With [local hand-off](crate::ClientBuilder::local_handoff), await
+    /// [`fence_sql`](Self::fence_sql) before you pass it to `mylock_fence`.
     pub fn token(&self) -> u64 {
+        self.forbid_handoff();
         self.claims[0].1
     }
 
@@ -62,6 +66,7 @@ impl Guard {
 
     /// Each name with its token, in the order given.
     pub fn tokens(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.forbid_handoff();
         self.claims.iter().map(|(name, token)| (&**name, *token))
     }
 
@@ -209,6 +214,9 @@ impl Guard {
     /// and raises error 30076 where that would fail. After any error from it, roll back: until then
     /// the connection cannot write.
     ///
+    /// After a [local hand-off](crate::ClientBuilder::local_handoff), this waits until the database
+    /// has deleted the claims ahead.
+    ///
     /// # Errors
     ///
     /// [`Lost`](crate::ErrorKind::Lost), or [`Unsupported`](crate::ErrorKind::Unsupported) on the
@@ -224,6 +232,13 @@ impl Guard {
             self.step(Step::Settled, Duration::ZERO).await;
         }
         self.check().map(|()| statement)
+    }
+
+    /// Whoever knows a token can fence with it unseen, and only the server can wait for that (G4).
+    pub(crate) fn forbid_handoff(&self) {
+        if self.client.driver.profile.handoff {
+            self.grants.iter().for_each(|grant| grant.forbid_handoff());
+        }
     }
 
     /// Runs `work`, which a loss cancels, and releases.
@@ -263,5 +278,12 @@ impl Guard {
     async fn step(&self, step: Step, hold: Duration) {
         let start = |grant: &Arc<Grant>| self.client.driver.inbox.step(grant.id(), step, hold);
         join_all(self.grants.iter().map(start)).await;
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tokens: Vec<_> = self.tokens().collect();
+        (f.debug_struct("Guard").field("tokens", &tokens)).finish_non_exhaustive()
     }
 }

@@ -1,5 +1,6 @@
 //! The caller's end of one request: dropping it, at any moment, takes the claims away (G7).
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use crate::application::wake;
 use crate::clock;
 use crate::error::{Error, Loss, Result};
 use crate::proto::rule::Limit;
-use crate::proto::{Ending, Name, Request, RequestId, Time, Token, Wait};
+use crate::proto::{Ending, Name, Request, RequestId, Step, Time, Token, Wait};
 
 #[derive(Debug)]
 struct Releaser {
@@ -56,6 +57,7 @@ pub(crate) struct Grant {
     names: Arc<[Name]>,
     pub limit: Limit,
     tokens: Vec<Token>,
+    is_handoff_forbidden: AtomicBool,
     fate: Arc<Fate>,
     since: Time,
 }
@@ -97,6 +99,7 @@ impl Grant {
                 names,
                 limit,
                 tokens,
+                is_handoff_forbidden: AtomicBool::new(false),
                 fate,
                 since,
             })
@@ -118,6 +121,15 @@ impl Grant {
 
     pub fn claims(&self) -> impl Iterator<Item = (&Name, Token)> {
         self.names.iter().zip(self.tokens.iter().copied())
+    }
+
+    /// Has it treated as fenced. The release needs `self`, and so reaches the thread after this.
+    pub fn forbid_handoff(&self) {
+        if !self.is_handoff_forbidden.swap(true, Ordering::Relaxed)
+            && let Some(inbox) = &self.releaser.inbox
+        {
+            drop(inbox.step(self.id(), Step::Settled, Duration::ZERO));
+        }
     }
 
     /// What is left of trust.

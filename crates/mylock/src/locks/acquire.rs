@@ -32,13 +32,18 @@ impl LockSpec {
             return owner.acquire(self, &names, wait).await;
         }
         let grant = self.grant(names, wait).await?;
-        Ok(grant.map(|grant| Guard {
+        let guard = grant.map(|grant| Guard {
             claims: grant
                 .claims()
                 .map(|(name, token)| (name.clone(), token))
                 .collect(),
             grants: vec![grant],
             client: self.client.clone(),
-        }))
+        });
+        // Every observer of an election is told its leader's token.
+        if let (Some(guard), Some(_)) = (&guard, &self.value) {
+            guard.forbid_handoff();
+        }
+        Ok(guard)
     }
 }

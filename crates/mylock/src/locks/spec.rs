@@ -1,6 +1,7 @@
 //! What a lock asks for: names and a limit, and what becomes of the grant.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -25,11 +26,17 @@ pub(super) struct LockSpec {
 }
 
 /// An owner, and what it holds.
-#[derive(Debug)]
 pub(super) struct Holdings {
     pub id: Arc<str>,
     /// Locked throughout a request: an owner waits for one thing at a time.
     pub held: tokio::sync::Mutex<HashMap<Name, (Weak<Grant>, Token)>>,
+}
+
+/// Without the tokens, which only a guard may give out.
+impl fmt::Debug for Holdings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)
+    }
 }
 
 impl LockSpec {
