@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, value_delimiter = ',')]
     servers: Vec<Store>,
     /// How long one run is measured; twice this on the hot workloads
-    #[arg(long, default_value = "0.6", value_parser = seconds)]
+    #[arg(long, default_value = "0.5", value_parser = seconds)]
     seconds: Duration,
     /// How often each run is repeated
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..=1000))]

@@ -115,15 +115,15 @@ async fn measure_extras(args: &Args, report: &mut Report) -> Result<Vec<String>>
 
 async fn measure_table(profile: Profile, args: &Args) -> Result<Table> {
     let conditions = Conditions::enter(profile)?;
-    let delays = conditions.measure()?;
-    eprintln!("{}: {delays}; starting the servers", name_of(&profile));
+    eprintln!("{}: starting the servers", name_of(&profile));
     let systems = args.systems();
     let mut servers = Servers::start(&systems, &[], &conditions).await?;
     servers.warm_up(&systems, args.jvm_warm_up).await?;
+    let (rows, delays) = table::measure(&mut servers, &conditions, args).await?;
     Ok(Table {
         profile,
         delays,
         versions: servers.versions().join(", "),
-        rows: table::measure(&mut servers, &conditions, args).await?,
+        rows,
     })
 }

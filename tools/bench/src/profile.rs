@@ -15,7 +15,7 @@ use crate::stats::median;
 
 const ADDED_TO_ROUND_TRIP: Duration = Duration::from_micros(500);
 const ADDED_TO_FLUSH: Duration = Duration::from_millis(1);
-const SAMPLES: usize = 300;
+const SAMPLES: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Profile {
@@ -69,6 +69,15 @@ impl Conditions {
 pub struct Delays {
     round_trip_ms: f64,
     flush_ms: f64,
+}
+
+impl Delays {
+    pub fn median(all: &[Self]) -> Self {
+        Self {
+            round_trip_ms: median(all.iter().map(|delays| delays.round_trip_ms)),
+            flush_ms: median(all.iter().map(|delays| delays.flush_ms)),
+        }
+    }
 }
 
 impl fmt::Display for Delays {

@@ -62,19 +62,24 @@ impl Row {
 }
 
 /// Runs every cell once in each round, so that a slow spell of the machine hits all systems alike.
+/// The delays are measured between the runs, for the same reason.
 pub async fn measure(
     servers: &mut Servers,
     conditions: &Conditions,
     args: &Args,
-) -> Result<Vec<Row>> {
+) -> Result<(Vec<Row>, Delays)> {
     let runs = Vec::new;
     let mut rows: Vec<_> = args
         .cells()
         .into_iter()
         .map(|cell| Row { cell, runs: runs() })
         .collect();
+    let mut probes = Vec::new();
     for round in 1..=args.runs {
         for rivals in rows.chunk_by_mut(|a, b| a.cell.workload == b.cell.workload) {
+            let delays = conditions.measure()?;
+            eprintln!("{delays}");
+            probes.push(delays);
             // A server is still tidying up after its run: no system may always come next.
             let mut order: Vec<_> = rivals.iter_mut().collect();
             fastrand::Rng::with_seed(round.into()).shuffle(&mut order);
@@ -88,7 +93,7 @@ pub async fn measure(
             }
         }
     }
-    Ok(rows)
+    Ok((rows, Delays::median(&probes)))
 }
 
 async fn run_once(

@@ -113,7 +113,7 @@ fn speeds(table: &Table) -> String {
         grid.set(&[&label(row.cell.system)], &title(row), speed);
     }
     format!(
-        "{grid}\n\nMedians of {} runs. † marks a run more than a fifth from its median. Here {}.",
+        "{grid}\n\nRuns for each median: {}. † marks a figure with a run more than a fifth away from it. Here {}.",
         table.rows.first().map_or(0, |row| row.runs.len()),
         table.delays
     )
