@@ -83,8 +83,10 @@ pub enum Extra {
     Wake,
     /// From a freed permit to the grant of another client's waiter
     Permit,
-    /// The time, memory and commits of `mylock run`
+    /// The time and memory of `mylock run`
     Run,
+    /// The commits of `mylock run`
+    Commits,
     /// 200 `mylock run` processes on one name, against one after another
     Crowd,
     /// Passing a lock on among 1,000 waiters, and among 100
@@ -190,6 +192,6 @@ mod tests {
         );
         assert_eq!(selected("--extras wake --servers mariadb"), (0, 1));
         assert_eq!(selected("--extras wake,history --servers sqlite"), (0, 1));
-        assert_eq!(selected("--extras"), (0, 8 * 2 + 3));
+        assert_eq!(selected("--extras"), (0, 9 * 2 + 3));
     }
 }

@@ -55,7 +55,8 @@ impl Servers {
                 true => Some(Harness::python().await?),
                 false => None,
             },
-            sql: try_join_all(vendors.map(|vendor| SqlServer::start(vendor, conditions))).await?,
+            sql: try_join_all(vendors.map(|vendor| SqlServer::start(vendor, &[], conditions)))
+                .await?,
             #[cfg(feature = "peers")]
             peers: try_join_all(services.map(|service| Peer::start(service, conditions))).await?,
         })

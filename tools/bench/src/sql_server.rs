@@ -23,7 +23,7 @@ pub struct SqlServer {
 }
 
 impl SqlServer {
-    pub async fn start(vendor: Vendor, conditions: &Conditions) -> Result<Self> {
+    pub async fn start(vendor: Vendor, options: &[&str], conditions: &Conditions) -> Result<Self> {
         let (store, jdbc_scheme, jdbc_options) = match vendor {
             // Without TLS, MySQL's first login needs the server's public key.
             Vendor::Mysql => (
@@ -34,7 +34,7 @@ impl SqlServer {
             Vendor::Mariadb => (Store::MariaDb, "mariadb", "sslMode=disable"),
         };
         let builder = Server::builder(store).stock().option(MORE_CONNECTIONS);
-        let server = builder.start().await;
+        let server = builder.options(options.iter().copied()).start().await;
         let number = server
             .text("SELECT SUBSTRING_INDEX(VERSION(), '-', 1)")
             .await;

@@ -6,16 +6,14 @@ use std::process::Output;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use sqlx::{Executor, MySqlConnection};
 use tokio::process::Command;
 
 use super::job::Job;
 use crate::figure::{Figure, rounded};
-use crate::lockers::connect;
 use crate::race::millis;
 use crate::stats::{median, quantile};
 
-const RUN: [&str; 4] = ["run", "bench/command", "--", "true"];
+pub const RUN: [&str; 4] = ["run", "bench/command", "--", "true"];
 
 pub async fn run(job: &Job) -> Result<Vec<Figure>> {
     let (mut times, mut peaks) = (Vec::new(), Vec::new());
@@ -37,27 +35,7 @@ pub async fn run(job: &Job) -> Result<Vec<Figure>> {
     Ok(vec![
         time_figure(format!("{what}: median time"), &times),
         Figure::new(format!("{what}: peak memory"), quantile(peaks, 1.0), "MB"),
-        Figure::new(format!("{what}: commits"), commits(&job.url).await?, ""),
     ])
-}
-
-/// A median, since the server now and then commits something of its own.
-async fn commits(url: &str) -> Result<f64> {
-    let mut root = connect(url).await?;
-    root.execute("SET GLOBAL innodb_monitor_enable = 'trx_rw_commits'")
-        .await?;
-    let mut counts = Vec::new();
-    for _ in 0..9 {
-        let before = commits_so_far(&mut root).await?;
-        finish(Command::new(program()?).args(RUN), url).await?;
-        counts.push((commits_so_far(&mut root).await? - before) as f64);
-    }
-    Ok(median(counts))
-}
-
-async fn commits_so_far(root: &mut MySqlConnection) -> Result<i64> {
-    let count = sqlx::query_scalar(include_str!("../../sql/commits.sql"));
-    Ok(count.fetch_one(root).await?)
 }
 
 /// Lists the `job.locks` claims that the caller holds, whose names start with `prefix`.

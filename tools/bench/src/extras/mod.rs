@@ -2,6 +2,7 @@
 //! neither the memory nor the rows that another has left.
 
 mod command;
+mod commits;
 mod crowd;
 mod held;
 mod history;
@@ -72,6 +73,7 @@ async fn measure_one(
     let server = servers.sql(vendor)?;
     match extra {
         Extra::History => history::on_server(server, args.runs).await,
+        Extra::Commits => commits::measure(vendor).await,
         _ => delegate(extra, server, args).await,
     }
 }
@@ -106,7 +108,7 @@ async fn delegate(extra: Extra, server: &SqlServer, args: &Args) -> Result<Vec<F
 pub async fn work() -> Result<()> {
     let job: Job = serde_json::from_reader(io::stdin())?;
     let figures = match job.extra {
-        Extra::History => bail!("that is measured without a worker"),
+        Extra::Commits | Extra::History => bail!("that is measured without a worker"),
         Extra::Wake => wake::mutex(&job).await,
         Extra::Permit => wake::semaphore(&job).await,
         Extra::Run => command::run(&job).await,
