@@ -149,6 +149,12 @@ impl Client {
         self.driver.close().await
     }
 
+    /// For the command, which ends after one lock: its release and the closing share a commit.
+    #[doc(hidden)]
+    pub fn expect_no_more_locks(&self) {
+        self.driver.close_lease_when_empty();
+    }
+
     /// Runs `work` on the background thread's connection, and tries again after a short outage.
     pub(crate) async fn on_store<T: Send + 'static>(
         &self,

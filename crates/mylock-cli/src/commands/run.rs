@@ -32,6 +32,7 @@ pub async fn run(database: &Database, args: &Run) -> Result {
 
     let waiter = Waiter::new(&args.request, &args.names, &signals);
     let client = waiter.connect(&url, args.ttl).await?;
+    client.expect_no_more_locks();
     let (asked, mut granted) = (Instant::now(), None);
     let holding = async {
         let mut owner = database::owner(&client)?;

@@ -230,3 +230,27 @@ async fn verbose_speaks_on_stderr_from_either_side_of_the_subcommand(store: Stor
             .says("started the command");
     }
 }
+
+both_vendors!(g8_a_run_closes_its_lease_with_its_release_even_if_that_reply_is_lost);
+
+async fn g8_a_run_closes_its_lease_with_its_release_even_if_that_reply_is_lost(store: Store) {
+    let scene = Scene::new(store).await;
+    let proxy = scene.db.proxy();
+    let url = scene.db.url_via(&proxy);
+    let leases = "SELECT COUNT(*) FROM mylock_lease";
+    for flags in ["", "--no-history"] {
+        let run = format!("mylock run --url '{url}' {flags} job -- true");
+        scene.sh(&run).await.exits(0).quietly();
+        let calls = proxy.take_requests();
+        let writes = ["mylock_open", "mylock_sync", "mylock_close"]
+            .map(|name| calls.iter().filter(|it| it.sql.contains(name)).count());
+        assert_eq!(writes, [1, 2, 0], "{calls:#?}");
+        assert_eq!(scene.db.number(leases).await, 0);
+
+        let trap = proxy.lose_reply_to("\"leave\"");
+        scene.sh(&run).await.exits(0);
+        assert!(trap.has_caught());
+        assert_eq!(scene.db.number(leases).await, 0);
+        proxy.take_requests();
+    }
+}

@@ -2,8 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::{Arc, LazyLock};
-use std::task::{Context, Poll, Wake, Waker};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::task::{Context, Poll, RawWakerVTable, Wake, Waker};
 
 use futures_util::FutureExt;
 use futures_util::task::AtomicWaker;
@@ -16,6 +16,17 @@ type Pool = LazyLock<Option<Runtime>>;
 static ANSWERS: Pool = LazyLock::new(|| pool(4));
 /// Apart and large, so that no other task's waker stands before the news of a loss.
 static LOSSES: Pool = LazyLock::new(|| pool(512));
+
+/// Waking a task of Tokio's only queues it. That runs none of the application's code, and needs no pool.
+static TOKIO_TASK: OnceLock<&'static RawWakerVTable> = OnceLock::new();
+
+/// Notes what the wakers of Tokio's tasks look like.
+pub(crate) async fn meet_tokio() {
+    let vtable = std::future::poll_fn(|context| Poll::Ready(context.waker().vtable()));
+    if let Ok(vtable) = tokio::spawn(vtable).await {
+        _ = TOKIO_TASK.set(vtable);
+    }
+}
 
 fn pool(threads: usize) -> Option<Runtime> {
     Builder::new_current_thread()
@@ -59,6 +70,9 @@ impl<F: Future + Unpin> Future for Relayed<F> {
     type Output = F::Output;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        if (TOKIO_TASK.get()).is_some_and(|it| std::ptr::eq(*it, context.waker().vtable())) {
+            return self.future.poll_unpin(context);
+        }
         self.relay.task.register(context.waker());
         let waker = Waker::from(self.relay.clone());
         self.future.poll_unpin(&mut Context::from_waker(&waker))

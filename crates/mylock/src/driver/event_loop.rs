@@ -25,10 +25,8 @@ use crate::proto::{Engine, Event, PATIENCE, RequestId, Step, Time};
 
 /// A flood of commands must not keep the thread from its timers and sockets.
 const COMMANDS_PER_TURN: usize = 1024;
-/// After a reply that answers this many callers, the next call waits for a lull in the commands.
-const MANY_CALLERS: usize = 8;
-const LULL: Duration = Duration::from_micros(10);
-const LONGEST_GATHER: Duration = Duration::from_millis(1);
+const BETWEEN_DRAINS: Duration = Duration::from_micros(10);
+const LONGEST_GATHER: Duration = Duration::from_millis(2);
 /// How long closing waits for the log and the metrics.
 const LAST_LINES: Duration = Duration::from_millis(500);
 
@@ -40,6 +38,8 @@ struct State<'a> {
     held: HashMap<RequestId, Arc<Fate>>,
     releasing: HashMap<RequestId, Sender<Result<()>>>,
     steps: HashMap<(RequestId, Step), Vec<Sender<()>>>,
+    /// How many callers the last reply, and the hand-offs since, have answered.
+    answered: usize,
     tasks: FuturesUnordered<LocalBoxFuture<'a, ()>>,
     /// Once the client is closed, when to stop trying to tell the database.
     give_up: Option<Time>,
@@ -53,6 +53,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
     let mut surveys = FuturesUnordered::new();
     let mut waiting = FuturesUnordered::new();
     let mut call = Box::pin(Fuse::terminated());
+    let mut sent_at = Time::ZERO;
     let mut timer = pin!(sleep(Duration::ZERO));
 
     let outcome = loop {
@@ -85,6 +86,7 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
         let is_put_off = !surveys.is_empty() && state.engine.only_waits();
         if !is_put_off && let Some(next) = state.engine.next_call(now) {
             call.set(send(link, next).fuse());
+            sent_at = now;
         }
         surveys.extend(crowd.next_survey(link, &state.engine, &waits, now));
         if state.engine.is_offline(now) {
@@ -108,8 +110,10 @@ pub(super) async fn run(link: &Link, mut commands: UnboundedReceiver<Command>) {
         tokio::select! {
             biased;
             reply = &mut call, if !call.is_terminated() => {
-                if state.on_reply(reply) >= MANY_CALLERS {
-                    state.gather(&mut commands);
+                let took = clock::now().saturating_sub(sent_at);
+                state.on_reply(reply);
+                if state.answered > 1 {
+                    state.gather(&mut commands, took);
                 }
             }
             Some(back) = waiting.next() => waits.take_back(back, &mut state.engine, clock::now()),
@@ -168,6 +172,7 @@ impl<'a> State<'a> {
             held: HashMap::new(),
             releasing: HashMap::new(),
             steps: HashMap::new(),
+            answered: 0,
             tasks: FuturesUnordered::new(),
             give_up: None,
             closers: Vec::new(),
@@ -199,13 +204,21 @@ impl<'a> State<'a> {
     }
 
     /// Callers that are answered together tend to come back together. Waiting while they do keeps
-    /// them in one commit, where the first few would otherwise get one to themselves.
-    fn gather(&mut self, commands: &mut UnboundedReceiver<Command>) {
-        let until = clock::now() + LONGEST_GATHER;
+    /// them in one commit, where the first few would otherwise get one to themselves. They are given
+    /// a part of the time that the last call `took`, which is what waiting can save.
+    fn gather(&mut self, commands: &mut UnboundedReceiver<Command>, took: Duration) {
+        let mut heard_at = clock::now();
+        let (until, mut back) = (heard_at + took.min(LONGEST_GATHER), 0);
         loop {
             // The runtime's timers are too coarse for this.
-            std::thread::sleep(LULL);
-            if self.drain(commands) == 0 || clock::now() >= until {
+            std::thread::sleep(BETWEEN_DRAINS);
+            let (new, now) = (self.drain(commands), clock::now());
+            if new > 0 {
+                (heard_at, back) = (now, back + new);
+            }
+            // One that has dropped its guard may be about to ask again.
+            let is_complete = back >= self.answered && (new == 0 || back == self.answered);
+            if is_complete || now >= until.min(heard_at + took / 4) {
                 break;
             }
         }
@@ -236,6 +249,7 @@ impl<'a> State<'a> {
             }
             Command::Run(task) if self.give_up.is_none() => self.tasks.push(task(self.link)),
             Command::Run(_) => {}
+            Command::CloseWhenEmpty => self.engine.closes_when_empty = true,
             Command::Close(closer) => {
                 self.closers.extend(closer);
                 self.give_up.get_or_insert(now + PATIENCE);
@@ -247,10 +261,9 @@ impl<'a> State<'a> {
         self.dispatch();
     }
 
-    /// Returns how many callers it has answered.
-    fn on_reply(&mut self, reply: Result<Reply>) -> usize {
+    fn on_reply(&mut self, reply: Result<Reply>) {
         let now = clock::now();
-        let callers = self.undecided.len() + self.releasing.len();
+        self.answered = 0;
         match reply {
             Ok(reply) => {
                 self.give_up = self.give_up.map(|_| now + PATIENCE);
@@ -266,7 +279,6 @@ impl<'a> State<'a> {
             }
         }
         self.dispatch();
-        callers - self.undecided.len() - self.releasing.len()
     }
 
     /// A caller that has gone needs no answer: its release is on its way.
@@ -277,6 +289,7 @@ impl<'a> State<'a> {
                     let Some(caller) = self.undecided.remove(&id) else {
                         continue;
                     };
+                    self.answered += 1;
                     let grant = |tokens| {
                         let fate = Fate::new(self.trust.clone(), Loss::Expired);
                         self.held.insert(id, fate.clone());
@@ -293,6 +306,7 @@ impl<'a> State<'a> {
                     }
                 }
                 Event::Released(id, outcome) => {
+                    self.answered += 1;
                     self.releasing.remove(&id).map(|it| it.send(outcome));
                 }
                 // Closing their channels answers the callers.

@@ -23,6 +23,8 @@ pub(super) enum Command {
     Step(RequestId, Step, Duration, Sender<()>),
     /// It must end soon once the link is closing.
     Run(Task),
+    /// From now on, the release of the last claim closes the lease too.
+    CloseWhenEmpty,
     Close(Option<Sender<Result<()>>>),
 }
 

@@ -30,6 +30,7 @@ impl Driver {
         let (running, ended) = mpsc::channel();
         spawn(async move || {
             let _running = running;
+            wake::meet_tokio().await;
             match Link::connect(options).await {
                 Ok(link) => {
                     _ = connected.send(Ok(link.profile.clone()));
@@ -51,6 +52,10 @@ impl Driver {
     pub async fn request(&self, request: Request, wait: Wait) -> Result<Option<Arc<Grant>>> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         Grant::request(&self.inbox, id, request, wait).await
+    }
+
+    pub fn close_lease_when_empty(&self) {
+        self.inbox.send(Command::CloseWhenEmpty);
     }
 
     pub async fn close(&self) -> Result<()> {

@@ -48,6 +48,8 @@ pub(crate) struct Batch {
     pub seq: Option<u64>,
     /// It only renews, and `seq` is that of the last call that was answered.
     pub bare: bool,
+    /// Its leaves are the lease's last, and the store may close the lease with them.
+    pub closes: bool,
     pub abandons: Vec<Target>,
     pub keeps: Vec<(Target, Keep)>,
     pub leaves: Vec<Target>,
@@ -111,6 +113,7 @@ pub(crate) struct Synced {
     pub trust: Option<Duration>,
     /// Whether each of the lease's claims has a row, as with a renewal during a pause.
     pub lists_all: bool,
+    pub is_closed: bool,
     pub rows: Vec<News>,
     /// Who broke the claims whose rows say so, where that is known.
     pub breakages: Vec<(ClaimId, Breakage)>,

@@ -8,6 +8,7 @@ use crate::support::{Site, assert_error, cycle};
 
 both_vendors! {
     g4_innodb_read_only_is_refused_and_the_writer_is_found,
+    a_release_is_refused_once_its_server_is_read_only,
     g1_variables_that_a_proxy_copies_do_not_hide_a_failover,
 }
 on_stores! { [mariadb]
@@ -120,4 +121,27 @@ async fn g1_a_replica_on_a_named_connection_grants_nothing(store: Store) {
         );
         primary.kill();
     }
+}
+
+async fn a_release_is_refused_once_its_server_is_read_only(store: Store) {
+    let server = Server::start(store).await;
+    let site = Site::install(server.database().await).await;
+    let mut sql = Session::open(&site).await;
+    let token = sql.acquire("detached").await.unwrap();
+    let lease = sql.number("CALL mylock_open('test', 600, NULL)").await;
+    let join =
+        format!(r#"CALL mylock_sync({lease}, 1, '{{"join":[{{"id":1,"name":"61"}}]}}', NULL)"#);
+    let joined = sql.records(&join).await[1]["token"].clone();
+    sql.run("SET @mylock_sweep_at = 1 << 60").await;
+
+    // This account can write all the same.
+    site.execute("SET GLOBAL read_only = 1").await;
+    let leave = format!(r#"'{{"leave":[{{"id":1,"name":"61","token":{joined}}}]}}'"#);
+    for call in [
+        format!("CALL mylock_release('detached', {token})"),
+        format!("CALL mylock_sync({lease}, 2, {leave}, NULL)"),
+    ] {
+        assert!(sql.refuses(&call, UNAVAILABLE).await.contains("read-only"));
+    }
+    assert_eq!(site.number("SELECT COUNT(*) FROM mylock_claim").await, 2);
 }

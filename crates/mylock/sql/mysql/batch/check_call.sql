@@ -18,12 +18,12 @@ BEGIN
   BEGIN
     -- The plainest lists are known by their text, in a tenth of the time. Under this length, none is too long.
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN END;
-    IF LENGTH(p_ops) BETWEEN 300 AND 21000 AND p_ops COLLATE utf8mb4_bin REGEXP
+    IF LENGTH(p_ops) <= 21000 AND p_ops COLLATE utf8mb4_bin REGEXP
       CONCAT('^[{](?:"leave":\\[(?:', c_placed, '[}],?)++\\],?)?(?:"join":\\[(?:', c_item, '[}],?)++\\])?[}]$')
     THEN
       SET p_ops = NULL;
     END IF;
-    IF LENGTH(p_watch) BETWEEN 300 AND 31000
+    IF LENGTH(p_watch) <= 31000
       AND p_watch COLLATE utf8mb4_bin REGEXP CONCAT('^\\[(?:', c_placed, '(?:,"place":[0-9]{1,9})?[}],?)++\\]$')
     THEN
       SET p_watch = NULL;
@@ -31,6 +31,7 @@ BEGIN
   END;
   -- No valid value has a colon, so the colons count the keys, and show one that is unknown.
   SET v_keys = LENGTH(CONCAT_WS('', p_ops, p_watch)) - LENGTH(REPLACE(CONCAT_WS('', p_ops, p_watch), ':', ''));
+  IF LOCATE('"close"', p_ops) AND CAST(JSON_EXTRACT(p_ops, '$.close') AS BINARY) = 'true' THEN SET v_keys = v_keys - 1; END IF;
   IF p_watch IS NOT NULL THEN CALL mylock_internal_check_list('watch', p_watch, v_keys); END IF;
   WHILE v_keys > 0 AND v_ops <> '' DO
     SET v_op = SUBSTRING_INDEX(v_ops, ',', 1), v_ops = SUBSTRING(v_ops, LENGTH(v_op) + 2);

@@ -93,6 +93,9 @@ BEGIN
       -- A dump that is loaded only in part can take claims away and leave their lease (G2).
       SELECT 'paused', NULLIF(CONCAT_WS(',', v_rows, GROUP_CONCAT('[', claim_id, ']')), '') INTO v_state, v_rows
       FROM mylock_claim FORCE INDEX (by_lease) WHERE lease_id = p_lease;
+    ELSEIF JSON_CONTAINS_PATH(v_rest, 'one', '$.close') AND v_breaks = 0 AND v_rows IS NULL THEN
+      SELECT IF(MIN(ticket) IS NULL, 'closed', 'ok') INTO v_state FROM mylock_claim FORCE INDEX (by_lease) WHERE lease_id = p_lease;
+      DELETE FROM mylock_lease WHERE id = p_lease AND v_state = 'closed';
     END IF;
   END IF;
   COMMIT AND NO CHAIN NO RELEASE;
@@ -103,6 +106,6 @@ BEGIN
     CALL mylock_internal_tidy();
   END IF;
   CALL mylock_internal_reply(v_state,
-    IF(v_renew OR NOT v_renew AND v_barrier IS NULL, (LEAST(v_expires_at - v_now, v_ttl) - v_ttl DIV 10) DIV 1000, NULL),
+    IF(v_state <> 'closed' AND (v_renew OR NOT v_renew AND v_barrier IS NULL), (LEAST(v_expires_at - v_now, v_ttl) - v_ttl DIV 10) DIV 1000, NULL),
     IF(v_base IS NULL, NULL, v_joins), v_base, v_ahead, v_alone, v_rows);
 END

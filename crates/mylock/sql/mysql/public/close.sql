@@ -19,5 +19,6 @@ BEGIN
   WHILE LOCATE(CONCAT(',', lease, ':'), @mylock_wake_locks) DO
     CALL mylock_internal_wake_lock(NULL, SUBSTRING_INDEX(SUBSTRING(@mylock_wake_locks, LOCATE(CONCAT(',', lease, ':'), @mylock_wake_locks) + 1), ',', 1));
   END WHILE;
+  IF @mylock_mark IS NOT NULL THEN DO RELEASE_LOCK(@mylock_mark); END IF;
   SELECT (v_dropped > 128) + 0 AS more;
 END

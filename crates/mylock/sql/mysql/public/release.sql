@@ -10,7 +10,8 @@ BEGIN
     DECLARE v_done BOOLEAN;
     CALL mylock_internal_check_claim(name, token);
     CALL mylock_internal_enter();
-    CALL mylock_internal_amend('release', name, token, NULL, NULL, NULL, v_done);
+    CALL mylock_internal_release_plainly(name, token, v_done);
+    IF v_done IS NULL THEN CALL mylock_internal_amend('release', name, token, NULL, NULL, NULL, v_done); END IF;
     SELECT v_done + 0 AS ok;
   END;
 END

@@ -24,46 +24,55 @@ BEGIN
   -- in the usual way. If anything is out of the ordinary, it changes nothing.
   IF LENGTH(CONCAT_WS('', ops, watch)) < 1000 AND (seq IS NULL) = (ops IS NULL) THEN
     ordinary: BEGIN
-      DECLARE v_left, v_left_token, v_joined, v_limit, v_try, v_watched, v_watched_token, v_lowest, v_barrier BIGINT;
+      DECLARE v_left, v_left_token, v_joined, v_limit, v_try, v_watched, v_watched_token, v_lowest, v_barrier, v_followed BIGINT;
       DECLARE v_token, v_granted, v_ahead, v_place, v_room, v_watched_granted, v_watched_place, v_watched_room BIGINT;
       DECLARE v_left_name, v_name, v_watched_name, v_owner VARBINARY(512);
+      DECLARE v_text VARBINARY(1000) DEFAULT ops;
+      DECLARE v_leave, v_join VARBINARY(1000);
       DECLARE v_more LONGTEXT CHARACTER SET ascii;
       -- Bad text, an open transaction and a blocked row are for the general call to deal with.
-      DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+      DECLARE EXIT HANDLER FOR SQLEXCEPTION, 1265 BEGIN
         GET DIAGNOSTICS CONDITION 1 v_error = MYSQL_ERRNO;
         IF v_entered AND v_error <> 1205 THEN RESIGNAL; END IF;
       END;
-      SET v_left = JSON_EXTRACT(ops, '$.leave[0].id'), v_joined = JSON_EXTRACT(ops, '$.join[0].id');
-      IF v_left IS NOT NULL THEN
-        SET v_left_name = UNHEX(JSON_UNQUOTE(JSON_EXTRACT(ops, '$.leave[0].name'))), v_left_token = JSON_EXTRACT(ops, '$.leave[0].token');
+      -- It is the usual way if writing the values back gives the same text. The JSON functions cost more.
+      IF v_text LIKE '{"leave"%' THEN
+        SET v_left = SUBSTRING_INDEX(SUBSTRING(v_text, 17), ',', 1), v_left_token = SUBSTRING_INDEX(SUBSTRING_INDEX(v_text, '}', 1), ':', -1),
+          v_left_name = UNHEX(SUBSTRING_INDEX(SUBSTRING_INDEX(v_text, '"', 8), '"', -1)),
+          v_leave = CONCAT('"leave":[{"id":', LEAST(GREATEST(v_left, 1), 9007199254740991), ',"name":"', LOWER(HEX(v_left_name)), '","token":', v_left_token, '}]');
       END IF;
-      SET v_name = UNHEX(JSON_UNQUOTE(JSON_EXTRACT(ops, '$.join[0].name')));
-      IF LOCATE('"limit"', ops) OR LOCATE('"try"', ops) OR LOCATE('"owner"', ops) THEN
-        SET v_limit = JSON_EXTRACT(ops, '$.join[0].limit'), v_try = LOCATE('"try"', ops) > 0,
-          v_owner = JSON_UNQUOTE(JSON_EXTRACT(ops, '$.join[0].owner'));
+      IF LOCATE('"join"', v_text) THEN
+        SET v_join = SUBSTRING_INDEX(v_text, '[{"id":', -1), v_joined = SUBSTRING_INDEX(v_join, ',', 1),
+          v_name = NULLIF(UNHEX(SUBSTRING_INDEX(SUBSTRING_INDEX(v_join, '"', 4), '"', -1)), '');
+        IF v_join LIKE '%,%,%' THEN
+          SET v_limit = JSON_EXTRACT(ops, '$.join[0].limit'), v_try = LOCATE('"try"', ops) > 0,
+            v_owner = JSON_UNQUOTE(JSON_EXTRACT(ops, '$.join[0].owner')),
+            v_more = CONCAT_WS('', CONCAT(',"limit":', IF(v_limit = -1 OR v_limit BETWEEN 1 AND 4294967295, v_limit, NULL)),
+              IF(v_try, ',"try":true', NULL), CONCAT(',"owner":"', IF(UNHEX(REPLACE(v_owner, '.', '')) <> '', v_owner, NULL), '"'));
+        END IF;
+        SET v_join = CONCAT('"join":[{"id":', LEAST(GREATEST(v_joined, 1), 9007199254740991), ',"name":"',
+          LOWER(HEX(CONVERT(v_name USING utf8mb4))), '"', COALESCE(v_more, ''), '}]');
       END IF;
-      IF watch IS NOT NULL THEN
-        SET v_watched = JSON_EXTRACT(watch, '$[0].id'), v_watched_name = UNHEX(JSON_UNQUOTE(JSON_EXTRACT(watch, '$[0].name'))),
-          v_watched_token = JSON_EXTRACT(watch, '$[0].token');
-      END IF;
-      -- It is the usual way if writing these values back gives the same text.
-      IF NOT (COALESCE(v_left, v_joined, IF(seq IS NULL, v_watched, NULL)) IS NOT NULL
-        AND CAST(watch AS BINARY) <=> CONCAT('[{"id":', v_watched, ',"name":"', LOWER(HEX(v_watched_name)), '","token":', v_watched_token, '}]')
-        AND CAST(COALESCE(ops, '{}') AS BINARY) = CONCAT('{', CONCAT_WS(',',
-          CONCAT('"leave":[{"id":', v_left, ',"name":"', LOWER(HEX(CONVERT(v_left_name USING utf8mb4))), '","token":', v_left_token, '}]'),
-          CONCAT('"join":[{"id":', v_joined, ',"name":"', LOWER(HEX(CONVERT(v_name USING utf8mb4))), CONCAT_WS('', '"',
-            CONCAT(',"limit":', IF(v_limit = -1 OR v_limit BETWEEN 1 AND 4294967295, v_limit, NULL)), IF(v_try, ',"try":true', NULL),
-            CONCAT(',"owner":"', IF(UNHEX(REPLACE(v_owner, '.', '')) <> '', v_owner, NULL), '"')), '}]')), '}')
-        AND NOT (LOCATE('""', CONCAT_WS('', ops, watch)) OR LOCATE(':0', CONCAT_WS('', ops, watch))
-          OR (COALESCE(v_left | v_left_token, 0) | COALESCE(v_joined, 0) | COALESCE(v_watched | v_watched_token, 0)) >> 53))
-      THEN
+      IF NOT v_text <=> CONCAT('{', NULLIF(CONCAT_WS(',', v_leave, v_join), ''), '}') OR COALESCE(ops, watch) IS NULL THEN
         LEAVE ordinary;
+      ELSEIF watch IS NOT NULL THEN
+        SET v_text = watch, v_watched = SUBSTRING_INDEX(SUBSTRING(v_text, 8), ',', 1),
+          v_watched_name = UNHEX(SUBSTRING_INDEX(SUBSTRING_INDEX(v_text, '"', 6), '"', -1)),
+          v_watched_token = SUBSTRING_INDEX(SUBSTRING_INDEX(v_text, '}', 1), ':', -1);
+        IF NOT v_text <=> CONCAT('[{"id":', LEAST(GREATEST(v_watched, 1), 9007199254740991), ',"name":"', LOWER(HEX(v_watched_name)), '","token":', v_watched_token, '}]') THEN
+          LEAVE ordinary;
+        END IF;
       END IF;
 
       SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
       START TRANSACTION;
       SET v_entered = TRUE;
-      CALL mylock_internal_examine(v_more, v_lowest, v_barrier);
+      -- A lone leave grants nothing. If it gives no trust either, it only has to be on a server that may be written to.
+      IF COALESCE(v_joined, v_watched) IS NOT NULL
+        OR NOT LOCATE(CONCAT_WS('/', @@server_id, @@hostname, @@port, CONNECTION_ID(), @@global.read_only), @mylock_facts) <=> 1
+      THEN
+        CALL mylock_internal_examine(v_more, v_lowest, v_barrier);
+      END IF;
       IF COALESCE(v_more, v_barrier) IS NOT NULL OR v_then = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN
         LEAVE ordinary;
       ELSEIF seq IS NOT NULL THEN
@@ -74,8 +83,13 @@ BEGIN
         IF ROW_COUNT() <> 1 THEN LEAVE ordinary; END IF;
       END IF;
       IF v_left IS NOT NULL THEN
-        CALL mylock_internal_leave(lease, v_left_name, v_left_token, v_granted);
-        IF NOT v_granted THEN LEAVE ordinary; END IF;
+        -- No row comes for a claim that is fenced, kept or gone.
+        SELECT MAX((SELECT k.last_ticket FROM mylock_counter AS k WHERE k.slot = CRC32(v_left_name) % 16384) > v_left_token)
+        INTO v_followed FROM mylock_claim AS c FORCE INDEX (PRIMARY)
+        WHERE c.name = v_left_name AND c.ticket = v_left_token AND c.lease_id = lease AND c.claim_id = v_left * 1024 AND c.keep_until = 0
+        FOR UPDATE SKIP LOCKED;
+        IF v_followed IS NULL THEN LEAVE ordinary; END IF;
+        DELETE FROM mylock_claim WHERE name = v_left_name AND ticket = v_left_token;
       END IF;
       IF v_joined IS NOT NULL THEN
         CALL mylock_internal_join(lease, v_joined * 1024, v_name, COALESCE(v_limit, 1), v_try IS TRUE, v_owner, NULL,
@@ -86,17 +100,35 @@ BEGIN
           v_watched_granted, v_watched_place, v_watched_room, v_more);
         IF v_watched_granted IS NULL OR v_more IS NOT NULL THEN LEAVE ordinary; END IF;
       END IF;
-      -- One that is behind the client's own claims is not waited on yet.
-      CALL mylock_internal_wake_lock(CONCAT(lease, ':', IF(v_token AND (v_granted OR v_place), v_joined, v_watched) * 1024), CONCAT(lease, ':', v_left * 1024));
-      COMMIT AND NO CHAIN NO RELEASE;
-      SELECT 0 AS id, 0 AS part, 'ok' AS state, NULL AS token, IF(seq IS NULL, NULL, @mylock_ttl * 13 DIV 20000) AS ms,
-        NULL AS ahead, NULL AS place, NULL AS room
-      UNION ALL
-      SELECT v_joined, 0, IF(v_granted, 'held', IF(v_try, 'busy', 'waiting')), v_token,
-        COALESCE(LEAST(400, 40 * ((v_place - 1) DIV v_room)), 0), v_ahead, v_place, v_room FROM DUAL WHERE v_joined IS NOT NULL
-      UNION ALL
-      SELECT v_watched, 0, IF(v_watched_granted, 'held', 'waiting'), v_watched_token,
-        LEAST(400, 40 * ((v_watched_place - 1) DIV v_watched_room)), NULL, v_watched_place, v_watched_room FROM DUAL WHERE v_watched IS NOT NULL;
+      IF COALESCE(v_joined, v_watched) IS NOT NULL THEN
+        -- One that is behind the client's own claims is not waited on yet.
+        CALL mylock_internal_wake_lock(CONCAT(lease, ':', IF(v_token AND (v_granted OR v_place), v_joined, v_watched) * 1024), NULL);
+      END IF;
+      IF v_followed AND (v_watched_granted AND v_watched_name = v_left_name) IS NOT TRUE THEN
+        CALL mylock_internal_commit_and_pass_on(v_left_name);
+      ELSE
+        COMMIT AND NO CHAIN NO RELEASE;
+      END IF;
+      IF v_left IS NOT NULL THEN
+        CALL mylock_internal_wake_lock(NULL, CONCAT(lease, ':', v_left * 1024));
+      END IF;
+
+      IF COALESCE(v_joined, v_watched) IS NULL THEN
+        SELECT 0 AS id, 0 AS part, 'ok' AS state, NULL AS token, IF(v_lowest IS NULL, NULL, @mylock_ttl * 13 DIV 20000) AS ms,
+          NULL AS ahead, NULL AS place, NULL AS room;
+      ELSEIF v_granted AND v_watched IS NULL THEN
+        SELECT 0 AS id, 0 AS part, 'ok' AS state, NULL AS token, @mylock_ttl * 13 DIV 20000 AS ms, NULL AS ahead, NULL AS place, NULL AS room
+        UNION ALL SELECT v_joined, 0, 'held', v_token, 0, v_ahead, v_place, v_room;
+      ELSE
+        SELECT 0 AS id, 0 AS part, 'ok' AS state, NULL AS token, IF(seq IS NULL, NULL, @mylock_ttl * 13 DIV 20000) AS ms,
+          NULL AS ahead, NULL AS place, NULL AS room
+        UNION ALL
+        SELECT v_joined, 0, IF(v_granted, 'held', IF(v_try, 'busy', 'waiting')), v_token,
+          COALESCE(LEAST(400, 40 * ((v_place - 1) DIV v_room)), 0), v_ahead, v_place, v_room FROM DUAL WHERE v_joined IS NOT NULL
+        UNION ALL
+        SELECT v_watched, 0, IF(v_watched_granted, 'held', 'waiting'), v_watched_token,
+          LEAST(400, 40 * ((v_watched_place - 1) DIV v_watched_room)), NULL, v_watched_place, v_watched_room FROM DUAL WHERE v_watched IS NOT NULL;
+      END IF;
       SET v_answered = TRUE;
     END;
   END IF;

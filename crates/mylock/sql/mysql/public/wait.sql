@@ -14,7 +14,7 @@ BEGIN
     CALL mylock_internal_fail(64, 'mylock_wait needs a name of 1 to 512 bytes, a token, and 1 to 60 seconds');
   END IF;
   CALL mylock_internal_enter();
-  BEGIN
+  waiting: BEGIN
     DECLARE CONTINUE HANDLER FOR NOT FOUND BEGIN END;
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
       ROLLBACK AND NO CHAIN NO RELEASE;
@@ -43,8 +43,15 @@ BEGIN
       SET v_woken = IF(IS_USED_LOCK(v_wake_lock) <> CONNECTION_ID(),
         GET_LOCK(v_wake_lock, FLOOR(seconds)) AND RELEASE_LOCK(v_wake_lock), FALSE);
     END IF;
-    IF v_woken THEN
-      -- The wake lock goes just before the commit, for which this waits.
+    IF IF(v_woken AND v_wake_lock IS NOT NULL AND v_claim > 0 AND v_barrier IS NULL,
+      IS_USED_LOCK(CONCAT('mylock:held:', v_lease, ':', v_claim)), FALSE)
+    THEN
+      -- No pause holds up a claim that was in its queue before the pause began.
+      COMMIT AND NO CHAIN NO RELEASE;
+      SET v_granted = TRUE;
+      LEAVE waiting;
+    ELSEIF v_woken THEN
+      -- A wake lock may go just before the commit, for which this waits.
       BEGIN
         DECLARE EXIT HANDLER FOR 1205 SET v_began = 0;
         SELECT COUNT(*) INTO v_woken FROM mylock_claim AS c WHERE c.name = v_name AND c.ticket = v_ahead LOCK IN SHARE MODE;

@@ -17,9 +17,10 @@ CREATE PROCEDURE mylock_internal_examine(
 SQL SECURITY INVOKER
 body: BEGIN
   -- A proxy may copy session variables to another server, so they count only where they were set.
+  -- Those who only release compare the first five.
   DECLARE v_session VARBINARY(512) DEFAULT CONCAT_WS('/',
-    @@server_id, @@hostname, @@port, /*!80000 @@server_uuid, */ UUID_SHORT() >> 24, CONNECTION_ID(),
-    @@global.read_only, @@global.innodb_read_only, @@global.innodb_flush_log_at_trx_commit, @@global.sync_binlog);
+    @@server_id, @@hostname, @@port, CONNECTION_ID(), @@global.read_only, /*!80000 @@server_uuid, */ UUID_SHORT() >> 24,
+    @@global.innodb_read_only, @@global.innodb_flush_log_at_trx_commit, @@global.sync_binlog);
   DECLARE v_facts BLOB;
   DECLARE v_new BOOLEAN;
   -- Naming mylock_claim keeps a dump from replacing it before this transaction ends. It reads no row.

@@ -34,6 +34,11 @@ impl Engine {
             }
             (Call::Sync(batch), reply) if self.is_current(batch) => match reply {
                 Reply::Synced(synced) => self.apply(batch, &synced, &flight, now),
+                // The first copy has closed the lease, which it would not have done after a break.
+                _ if batch.closes && flight.first_sent < self.calls.sent_at => {
+                    self.apply(batch, &Synced::default(), &flight, now);
+                    self.on_lost(Loss::Expired);
+                }
                 Reply::Expired => self.on_lost(Loss::Expired),
                 _ => self.on_lost(Loss::Forgotten),
             },
@@ -161,6 +166,7 @@ impl Engine {
         }
         self.deliver(now);
         self.finish_steps(now);
+        self.lease.take_if(|_| synced.is_closed);
     }
 
     /// Whether the store lacks a claim that it had confirmed, and that nobody has let go or broken.

@@ -96,7 +96,10 @@ impl Engine {
     /// that can never succeed, only the lease's end frees the locks that have been let go since (G7).
     pub(super) fn starving_lease(&self, now: Time) -> Option<&Lease> {
         let may_succeed = (self.calls.last_error.as_ref()).is_none_or(Error::is_transient);
-        let is_due = |it: &&Lease| it.unanswered.is_some() && now >= it.term.renew_bare_at();
+        let is_owed = |it: &Flight| !matches!(&it.call, Call::Sync(batch) if batch.closes);
+        let is_due = |it: &&Lease| {
+            it.unanswered.as_ref().is_some_and(is_owed) && now >= it.term.renew_bare_at()
+        };
         self.lease.as_ref().filter(|it| may_succeed && is_due(it))
     }
 
@@ -142,6 +145,12 @@ impl Engine {
             cost += place.map_or(FULL_WATCH, |_| 1);
             batch.watches.push((first, place));
         }
+
+        let unsent = &lease.unsent;
+        batch.closes = self.closes_when_empty
+            && !batch.leaves.is_empty()
+            && unsent.now.len() + unsent.pinned.len() + unsent.records.len() == 0
+            && (self.requests.entries.values()).all(|it| matches!(it.phase, Phase::Leaving(_)));
 
         let changes = batch.joins.len() + batch.leaves.len() + batch.keeps.len() + records > 0;
         if changes || now >= lease.term.renew_at() && !lease.queues.is_empty() {

@@ -18,6 +18,8 @@ pub(super) const RETRY_WHILE_ENDING: Duration = Duration::from_millis(2);
 pub(crate) struct Engine {
     pub(super) handoff: bool,
     pub(super) closed: bool,
+    /// Whether the call that lets go of the last claim also closes the lease.
+    pub closes_when_empty: bool,
     pub(super) requests: Requests,
     pub(super) lease: Option<Lease>,
     pub(super) closing: Closing,

@@ -63,15 +63,17 @@ impl Server {
         write_sync(&mut call, batch, holder).map_err(malformed)?;
         let rows = self.session.call(call).await?;
         let (lease, rows) = rows.split_first().ok_or_else(|| malformed("no row"))?;
-        let lists_all = match text(lease, 2)?.as_str() {
-            "ok" => false,
-            "paused" => true,
+        let (lists_all, is_closed) = match text(lease, 2)?.as_str() {
+            "ok" => (false, false),
+            "paused" => (true, false),
+            "closed" => (false, true),
             "forgotten" => return Ok(Reply::Forgotten),
             _ => return Ok(Reply::Expired),
         };
         let mut synced = Synced {
             trust: maybe(lease, 4)?.map(Duration::from_millis),
             lists_all,
+            is_closed,
             ..Synced::default()
         };
         for row in rows {
@@ -205,6 +207,9 @@ fn write_sync(out: &mut String, batch: &Batch, holder: &str) -> fmt::Result {
     write_list(&mut ops, r#","record":"#, &batch.records, |out, it| {
         write_record(out, it, holder)
     })?;
+    if batch.closes {
+        ops.push_str(r#","close":true"#);
+    }
     write_list(&mut watch, "", &batch.watches, |out, (it, place)| {
         target(out, it)?;
         place.map_or(Ok(()), |place| write!(out, r#","place":{place}"#))

@@ -186,6 +186,9 @@ async fn a_bad_document_is_refused(store: Store) {
             r#"{"join":[JOINS],"join":[JOINS]}"#,
             r#"{"join":[JOINS],"leave":null}"#,
             r#"{"join":[JOINS],"more":[]}"#,
+            r#"{"join":[JOINS],"close":1}"#,
+            r#"{"join":[JOINS],"close":"true"}"#,
+            r#"{"join":[JOINS],"close":true,"close":true}"#,
             "{'join':[JOINS]}",
         ];
         let fill = |text: &str| {

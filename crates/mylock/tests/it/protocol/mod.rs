@@ -6,6 +6,7 @@ mod fence;
 mod lease;
 mod mistakes;
 mod model;
+mod passing_on;
 
 use mylock_testkit::{Store, every_version};
 
@@ -23,6 +24,7 @@ every_version! {
     g7_a_try_of_several_names_takes_all_or_none,
     g3_a_token_that_was_never_issued_starts_the_pause_once,
     opening_no_lease_writes_nothing_and_names_no_other_node,
+    g8_a_call_closes_only_a_lease_that_is_empty_and_unbroken,
 }
 
 async fn a_fresh_install_runs_the_documented_statements(store: Store) {
@@ -238,5 +240,37 @@ async fn opening_no_lease_writes_nothing_and_names_no_other_node(store: Store) {
         let row = &sql.records(&open).await[0];
         assert_eq!((row["elsewhere"].as_str(), row.get("choose")), ("0", None));
         assert_eq!(contents(&site).await == before, ttl == 0);
+    }
+}
+
+async fn g8_a_call_closes_only_a_lease_that_is_empty_and_unbroken(store: Store) {
+    let site = Site::new(store).await;
+    let closing = |id, name, token| {
+        format!(
+            r#"{{"leave":[{}],"close":true}}"#,
+            claim(id, name, token, "")
+        )
+    };
+    let mut lease = Lease::open(&site).await;
+    let (a, b) = (
+        lease.join(1, "a", "held").await,
+        lease.join(2, "b", "held").await,
+    );
+    lease.sync(&closing(1, "a", a), None).await;
+    assert_eq!(site.tokens("b").await, [b]);
+    for state in ["closed", "lost"] {
+        let reply = lease.call(Some(4), Some(&closing(2, "b", b)), None).await;
+        assert_eq!((reply.lease.as_str(), reply.trust), (state, None));
+        assert_eq!(site.number("SELECT COUNT(*) FROM mylock_lease").await, 0);
+    }
+
+    let mut lease = Lease::open(&site).await;
+    let token = lease.join(1, "a", "held").await;
+    site.onlooker.break_lock("a").now().run().await.unwrap();
+    for _ in 0..2 {
+        let reply = lease
+            .call(Some(2), Some(&closing(1, "a", token)), None)
+            .await;
+        assert_eq!((reply.lease.as_str(), reply.state(1)), ("ok", "broken"));
     }
 }

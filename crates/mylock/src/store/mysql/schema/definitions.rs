@@ -226,7 +226,7 @@ mod tests {
                 )
                 .as_str()
             ),
-            (4, "mylock 6451dbb3"),
+            (5, "mylock 16beffc7"),
             "if this revision has been released, raise it in manifest.txt, and add to CHANGED_SINCE_A_RELEASE; then update this test"
         );
     }
