@@ -15,6 +15,8 @@ final class Claim {
     final long since = Moment.millis();
     /** 0 until it has joined. */
     long token;
+    /** No other lease has a claim between that token and this one. 0 if that is not known. */
+    long ahead;
 
     boolean held;
     /** Its last row while it waits. */

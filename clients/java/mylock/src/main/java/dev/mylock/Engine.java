@@ -96,8 +96,16 @@ final class Engine implements Lease.Events {
     }
 
     synchronized void release(Request request) {
-        check(request);
+        boolean isHeld = check(request) > 0;
         end(request);
+        if (isHeld && request.handsOff) {
+            request.lease.handOff(request.claims.get(0));
+        }
+    }
+
+    /** Completes once the claims that a hand-off has passed are deleted, or the request is no longer held. */
+    synchronized Future<?> deletesAhead(Request request) {
+        return CompletableFuture.anyOf(request.over, request.lease.deletesAhead(request.claims.get(0)));
     }
 
     /** Reads the clock, and returns for how many milliseconds the lock is still trusted. */
@@ -228,6 +236,11 @@ final class Engine implements Lease.Events {
         }
     }
 
+    /** Returns how many joins and leaves are yet to be sent. */
+    synchronized int unsent() {
+        return joins.size() + (lease == null ? 0 : lease.unsentLeaves());
+    }
+
     synchronized int timeout() {
         return lease == null ? retries.timeout(ttl, Moment.NEVER) : retries.timeout(lease.ttl, lease.trustLeft());
     }
@@ -279,11 +292,12 @@ final class Engine implements Lease.Events {
         }
     }
 
-    /** A {@code mylock_wait} has ended. That is only a hint, and a poll finds out. */
-    synchronized void woken(Claim claim) {
+    /** A {@code mylock_wait} has ended, with no rows if it failed. */
+    synchronized void woken(Claim claim, List<Row> rows) {
+        expire();
         claim.blocking = false;
         if (lease != null && claim.equals(lease.polls.first(claim.name))) {
-            lease.polls.pollWithin(claim.name, 0);
+            lease.woken(claim, rows);
             notifyAll();
         }
     }

@@ -17,7 +17,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 public final class Guard implements AutoCloseable {
     private final Mylock client;
     private final Engine engine;
-    private final Request request;
+    final Request request;
 
     private final AtomicBoolean closed = new AtomicBoolean();
 
@@ -27,8 +27,12 @@ public final class Guard implements AutoCloseable {
         this.request = request;
     }
 
-    /** Returns the fencing token, which is larger for each exclusive grant of a name. Of several names, the first's. */
+    /**
+     * Returns the fencing token, which is larger for each exclusive grant of a name. Of several names, the first's. If a
+     * {@link ThreadLock} was handed on, this waits, for up to five seconds, until the token can pass a fence.
+     */
     public long token() {
+        awaitDeletesAhead();
         return request.claims.get(0).token;
     }
 
@@ -36,7 +40,21 @@ public final class Guard implements AutoCloseable {
     public long token(String name) {
         int part = request.spec.names.indexOf(name);
         Arguments.require(part >= 0, "that is not a name of " + request.spec);
+        awaitDeletesAhead();
         return request.claims.get(part).token;
+    }
+
+    /** After a hand-off the server takes this for a waiter, until it has deleted the claims ahead. */
+    private boolean awaitDeletesAhead() {
+        return !request.wasHanded || Background.awaitUninterruptibly(engine.deletesAhead(request), Engine.PATIENCE);
+    }
+
+    private void requireKnownToServer() {
+        boolean isKnown = awaitDeletesAhead();
+        check();
+        if (!isKnown) {
+            throw engine.unanswered();
+        }
     }
 
     /** Returns whether {@link #check} would pass. */
@@ -90,10 +108,10 @@ public final class Guard implements AutoCloseable {
             Arguments.require(
                     !Arguments.present(connection, "the connection").getAutoCommit(),
                     "a fence needs a transaction; call setAutoCommit(false) on the connection first");
-            check();
+            requireKnownToServer();
             Link.run(connection, new Call("fence", "'" + Claim.list(request.claims) + "'").sql(client.database()));
-        } catch (LockLostException lost) {
-            throw rollBack(connection, lost);
+        } catch (MylockException failure) {
+            throw rollBack(connection, failure);
         } catch (SQLException e) {
             throw rollBack(connection, explain(e));
         }
@@ -134,6 +152,7 @@ public final class Guard implements AutoCloseable {
      */
     public void raiseMinHold(Duration fromNow) {
         long millis = Arguments.minHold(fromNow);
+        requireKnownToServer();
         CompletableFuture<Void> kept =
                 millis == 0 ? CompletableFuture.completedFuture(null) : engine.keep(request, millis);
         Background.awaitUninterruptibly(CompletableFuture.anyOf(kept, request.over), Engine.PATIENCE);
@@ -199,6 +218,6 @@ public final class Guard implements AutoCloseable {
 
     @Override
     public String toString() {
-        return request.spec + " with token " + token();
+        return request.spec + " with token " + request.claims.get(0).token;
     }
 }

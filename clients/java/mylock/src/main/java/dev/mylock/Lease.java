@@ -4,16 +4,19 @@ import dev.mylock.Batch.Keep;
 import dev.mylock.LockLostException.Reason;
 import dev.mylock.Request.Stage;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * One lease with all its claims: what to send next, and what a reply means. It does no I/O, and the engine's monitor
@@ -56,6 +59,8 @@ final class Lease {
     private final Set<Request> leaves = new LinkedHashSet<>();
     private final List<Keep> keeps = new ArrayList<>();
     private final Set<Request> timedOut = new LinkedHashSet<>();
+    /** By name. Those behind one need no news until its leave is sent, which brings a watch along. */
+    private final Map<String, Claim> exclusiveHolders = new HashMap<>();
     /** Items for the history that are yet to be sent, in order. */
     private final List<String> records = new ArrayList<>();
 
@@ -142,6 +147,32 @@ final class Lease {
         }
     }
 
+    /** Grants the next waiter without the server, if nobody can be between it and this exclusive holder (G1, G5). */
+    void handOff(Claim released) {
+        Claim next = polls.first(released.name);
+        if (next != null && next.request.handsOff && next.ahead != 0 && next.ahead <= released.token) {
+            next.request.wasHanded = true;
+            hold(next);
+        }
+    }
+
+    CompletableFuture<Void> deletesAhead(Claim claim) {
+        return CompletableFuture.allOf(requests.values().stream()
+                .flatMap(request -> request.claims.stream())
+                .filter(other -> other.token != 0 && other.token < claim.token && other.name.equals(claim.name))
+                .map(other -> other.request.deleted)
+                .toArray(CompletableFuture<?>[]::new));
+    }
+
+    /** Waking up is never a grant; only a row is. */
+    void woken(Claim claim, List<Row> rows) {
+        if (!rows.isEmpty() && claim.equals(claimOf(rows.get(0)))) {
+            apply(claim, rows.get(0));
+        } else {
+            polls.pollWithin(claim.name, 0);
+        }
+    }
+
     /** Gives it up, with its unanswered call. */
     void end() {
         endedAt = Moment.millis();
@@ -149,6 +180,10 @@ final class Lease {
             records.addAll(0, unansweredBatch.records);
         }
         unansweredBatch = null;
+    }
+
+    int unsentLeaves() {
+        return leaves.size();
     }
 
     boolean hasUnanswered() {
@@ -200,6 +235,9 @@ final class Lease {
                     || leaves.stream().anyMatch(it -> !it.left.isDone());
             opsDue = isUrgent ? now : leaves.isEmpty() ? Moment.NEVER : now + RETRY;
         }
+        for (Request request : batch.leaves) {
+            request.claims.forEach(claim -> exclusiveHolders.remove(claim.name, claim));
+        }
         for (Request request : batch.joins) {
             request.lease = this;
             requests.put(request.id, request);
@@ -216,17 +254,18 @@ final class Lease {
                     .forEach(first -> batch.lastLooks.put(request, first));
         }
         polls.fill(batch, now);
-        // The next waiter is then granted by the same call.
-        for (Request request : batch.leaves) {
-            request.claims.stream()
-                    .map(claim -> polls.first(claim.name))
-                    .filter(Objects::nonNull)
-                    .forEach(batch::watch);
-        }
+        // The next waiter is then granted by the same call, and the server need not count those ahead of a join.
+        Stream.concat(batch.leaves.stream(), batch.joins.stream())
+                .flatMap(request -> request.claims.stream())
+                .map(claim -> polls.first(claim.name))
+                .filter(Objects::nonNull)
+                .forEach(batch::watch);
     }
 
     private Call sync(Batch batch, Object seq, String ops) {
-        return new Call("sync", id, seq, ops, batch.watchList()).then(rows -> apply(batch, rows));
+        Call call = new Call("sync", id, seq, ops, batch.watchList());
+        call.callers = batch.joins.size() + batch.leaves.size();
+        return call.then(rows -> apply(batch, rows));
     }
 
     private void apply(Batch batch, List<Row> rows) {
@@ -299,6 +338,8 @@ final class Lease {
         Request request = claim.request;
         if (claim.token == 0 && row.number("token") != 0) {
             claim.token = row.number("token");
+            // No hand-off may pass the pause.
+            claim.ahead = row.is("paused") ? 0 : row.number("ahead");
             events.joined(claim);
         }
         if (request.stage != Stage.WAITING || claim.held) {
@@ -308,13 +349,7 @@ final class Lease {
                 refuse(request, row.is("paused"));
             }
         } else if (row.is("held")) {
-            claim.held = true;
-            polls.remove(claim);
-            // Nobody is granted behind an exclusive holder, whose leave will bring a watch along.
-            polls.pollWithin(claim.name, request.spec.limit == 1 ? Polls.SLOWEST : 0);
-            if (request.claims.stream().allMatch(each -> each.held)) {
-                grant(request);
-            }
+            hold(claim);
         } else {
             claim.standing = row;
             polls.add(claim);
@@ -322,8 +357,22 @@ final class Lease {
         }
     }
 
+    private void hold(Claim claim) {
+        Request request = claim.request;
+        claim.held = true;
+        polls.remove(claim);
+        if (request.spec.limit == 1) {
+            exclusiveHolders.put(claim.name, claim);
+        } else {
+            polls.pollWithin(claim.name, 0);
+        }
+        if (request.claims.stream().allMatch(each -> each.held)) {
+            grant(request);
+        }
+    }
+
     private void keepWatching(Claim claim) {
-        if (claim.equals(polls.first(claim.name))) {
+        if (claim.equals(polls.first(claim.name)) && !exclusiveHolders.containsKey(claim.name)) {
             blockIfNear(claim, claim.standing);
             polls.pollAfterWaiting(claim, claim.standing.number("ms"));
         }
@@ -394,6 +443,7 @@ final class Lease {
                 sendWithin(RETRY);
             } else {
                 requests.remove(request.id);
+                request.deleted.complete(null);
             }
             request.left.complete(null);
         }

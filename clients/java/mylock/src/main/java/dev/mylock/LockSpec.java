@@ -3,6 +3,7 @@ package dev.mylock;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -36,15 +37,24 @@ public final class LockSpec {
     final long maxHold;
 
     final boolean records;
+    /** Only for the plain mutex of a {@link ThreadLock}. */
+    final boolean handsOff;
 
     private final String value;
 
     LockSpec(Mylock client, List<String> names, String value) {
-        this(client, names, value, 1, 0, 0, false);
+        this(client, names, value, 1, 0, 0, false, false);
     }
 
     private LockSpec(
-            Mylock client, List<String> names, String value, int limit, long minHold, long maxHold, boolean records) {
+            Mylock client,
+            List<String> names,
+            String value,
+            int limit,
+            long minHold,
+            long maxHold,
+            boolean records,
+            boolean handsOff) {
         this.client = client;
         this.names = names;
         this.value = value;
@@ -52,17 +62,22 @@ public final class LockSpec {
         this.minHold = minHold;
         this.maxHold = maxHold;
         this.records = records;
+        this.handsOff = handsOff;
+    }
+
+    static LockSpec handingOff(Mylock client, String name) {
+        return new LockSpec(client, Collections.singletonList(Arguments.name(name)), null, 1, 0, 0, false, true);
     }
 
     /** Returns the same lock as a reader, which shares each name with other readers. */
     public LockSpec shared() {
-        return new LockSpec(client, names, value, SHARED, minHold, maxHold, records);
+        return new LockSpec(client, names, value, SHARED, minHold, maxHold, records, false);
     }
 
     /** Returns the same lock as one of at most {@code holders}, who share each name. */
     public LockSpec limit(int holders) {
         Arguments.require(holders >= 1, "a limit must be at least 1, not " + holders);
-        return new LockSpec(client, names, value, holders, minHold, maxHold, records);
+        return new LockSpec(client, names, value, holders, minHold, maxHold, records, false);
     }
 
     /**
@@ -72,7 +87,7 @@ public final class LockSpec {
      * @param hold from zero to ten years
      */
     public LockSpec minHold(Duration hold) {
-        return new LockSpec(client, names, value, limit, Arguments.minHold(hold), maxHold, records);
+        return new LockSpec(client, names, value, limit, Arguments.minHold(hold), maxHold, records, false);
     }
 
     /**
@@ -80,7 +95,7 @@ public final class LockSpec {
      * bounds a holder that hangs. One that dies needs no bound, since its lock ends with the TTL.
      */
     public LockSpec maxHold(Duration hold) {
-        return new LockSpec(client, names, value, limit, minHold, Arguments.maxHold(hold), records);
+        return new LockSpec(client, names, value, limit, minHold, Arguments.maxHold(hold), records, false);
     }
 
     /**
@@ -89,7 +104,7 @@ public final class LockSpec {
      * Guard#setEnding setEnding(Ending.OK)}.
      */
     public LockSpec recorded() {
-        return new LockSpec(client, names, value, limit, minHold, maxHold, true);
+        return new LockSpec(client, names, value, limit, minHold, maxHold, true, false);
     }
 
     /** Waits until the lock is granted, through outages too. */

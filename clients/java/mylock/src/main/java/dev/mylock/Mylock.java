@@ -114,7 +114,7 @@ public final class Mylock implements AutoCloseable {
 
     /** Returns a mutex that a thread owns, and may enter again. */
     public ThreadLock reentrantLock(String name) {
-        return new ThreadLock(mutex(name), holds);
+        return new ThreadLock(LockSpec.handingOff(this, name), holds);
     }
 
     /** Returns a read-write lock that threads own, and may enter again. */

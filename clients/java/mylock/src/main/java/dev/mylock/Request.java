@@ -26,12 +26,19 @@ final class Request {
     /** Completes once there is no more that a release could wait for. */
     final CompletableFuture<Void> left = new CompletableFuture<>();
 
+    /** Completes once the server has deleted its claims, which is later if they were pinned. */
+    final CompletableFuture<Void> deleted = new CompletableFuture<>();
+
     /** Completes when it stops being held: with true for a loss, and false for a release. */
     final CompletableFuture<Boolean> over = new CompletableFuture<>();
 
     Stage stage = Stage.WAITING;
     /** Also set for a wait whose time is up. */
     boolean isTry;
+    /** Whether it may give or take a hand-off. That ends once its guard is seen, with which it can be fenced (G4). */
+    volatile boolean handsOff;
+    /** Whether it was granted by a hand-off, of which the server knows nothing. */
+    volatile boolean wasHanded;
     /** Null until its join is sent. */
     Lease lease;
 
@@ -48,6 +55,7 @@ final class Request {
         this.id = id;
         this.spec = spec;
         this.isTry = isTry;
+        handsOff = spec.handsOff;
         run = spec.records ? new Run(this, holder) : null;
         startAgain();
     }

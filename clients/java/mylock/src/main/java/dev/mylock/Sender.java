@@ -1,14 +1,20 @@
 package dev.mylock;
 
 import java.sql.SQLException;
+import java.util.Collections;
 import java.util.Deque;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.locks.LockSupport;
 
 /** The thread that makes a client's calls, one at a time, and the few connections on which waiters block. */
 final class Sender {
     private static final long UNUSED_FOR = 10_000;
+    private static final int MANY_CALLERS = 8;
+    private static final long LULL_NANOS = 10_000;
+    private static final long LONGEST_GATHER_NANOS = 1_000_000;
 
     final Engine engine;
     final CompletableFuture<Void> ended = new CompletableFuture<>();
@@ -75,6 +81,9 @@ final class Sender {
                 connect(engine.timeout());
             }
             engine.answered(call, link.run(call, engine.timeout()));
+            if (call.callers >= MANY_CALLERS) {
+                gather();
+            }
         } catch (Throwable failure) {
             // Even after an OutOfMemoryError, since every later lock depends on this thread.
             if (link != null) {
@@ -87,6 +96,16 @@ final class Sender {
         return true;
     }
 
+    /** Callers that are answered together tend to come back together. Waiting while they do keeps them in one commit. */
+    private void gather() {
+        long start = System.nanoTime();
+        int before;
+        do {
+            before = engine.unsent();
+            LockSupport.parkNanos(LULL_NANOS);
+        } while (engine.unsent() != before && System.nanoTime() - start < LONGEST_GATHER_NANOS);
+    }
+
     private boolean block(Claim claim) {
         if (!waitSlots.tryAcquire()) {
             return false;
@@ -94,12 +113,13 @@ final class Sender {
         Call wait = new Call("wait", claim.name, claim.token);
         Background.POOL.execute(() -> {
             Link own = waitLinks.pollFirst();
+            List<Row> rows = Collections.emptyList();
             try {
                 if (own == null) {
                     own = Link.open(hosts.current, false);
                     own.prepare(hosts.database, (int) Engine.PATIENCE);
                 }
-                own.run(wait, (int) Engine.PATIENCE);
+                rows = own.run(wait, (int) Engine.PATIENCE);
                 waitLinks.addFirst(own);
             } catch (SQLException | RuntimeException onlyAHint) {
                 if (own != null) {
@@ -107,7 +127,7 @@ final class Sender {
                 }
             } finally {
                 waitSlots.release();
-                engine.woken(claim);
+                engine.woken(claim, rows);
             }
             if (ended.isDone()) {
                 closeWaitLinks(0);

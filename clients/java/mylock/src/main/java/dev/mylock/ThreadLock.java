@@ -13,6 +13,9 @@ import java.util.concurrent.locks.Lock;
  * <p>It fails in the ways of {@link LockSpec}, and the tries return false only if the lock is busy. Entering a lost lock
  * again throws {@link LockLostException}, and so does its last {@link #unlock}.
  *
+ * <p>An unlock hands an exclusive lock straight to this client's next thread, if that is also next in the server's queue
+ * and {@link #guard} was not called. Many threads on one name then share commits.
+ *
  * <p>A writer may also take the read lock, and then keeps everyone out until it has unlocked both. A reader cannot take
  * the write lock: its tries return false, and its waits throw {@link IllegalStateException}.
  */
@@ -96,10 +99,17 @@ public final class ThreadLock implements Lock {
 
     /**
      * Returns this thread's guard, for its token, its fence and news of its loss. Leave closing it to {@link #unlock}.
+     * The next holder then waits for the server, which alone knows of fences.
      *
      * @throws IllegalMonitorStateException if this thread has not taken the lock
      */
     public Guard guard() {
+        Guard guard = hiddenGuard();
+        guard.request.handsOff = false;
+        return guard;
+    }
+
+    Guard hiddenGuard() {
         return ownHold().guard;
     }
 
@@ -111,7 +121,7 @@ public final class ThreadLock implements Lock {
 
     /** Returns whether this thread has taken the lock, and has not lost it. */
     public boolean isHeldByCurrentThread() {
-        return getHoldCount() > 0 && guard().isHeld();
+        return getHoldCount() > 0 && hiddenGuard().isHeld();
     }
 
     @Override
