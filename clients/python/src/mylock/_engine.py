@@ -183,11 +183,12 @@ class Engine:
                 # That call will never be answered, and no leave can overtake it.
                 self._end_lease("expired")
 
-    def woken(self, claim: Claim) -> None:
-        """A mylock_wait has ended. That is only a hint, and a poll finds out."""
+    def woken(self, claim: Claim, rows: list[Row]) -> None:
+        """A mylock_wait has ended, with no rows if it failed."""
+        self._expire()
         claim.is_blocking = False
         if self._lease and claim is self._lease.polls.first(claim.hex_name):
-            self._lease.polls.poll_within(claim.hex_name, 0)
+            self._lease.woken(claim, rows)
 
     # What a lease reports.
 

@@ -127,6 +127,13 @@ class Lease:
                 self.polls.remove(claim)
             self._queue(self._leaves, request, 0)
 
+    def woken(self, claim: Claim, rows: list[Row]) -> None:
+        """Waking up is never a grant; only a row is."""
+        if rows and rows[0]["id"] == claim.request.id:
+            self._apply_to_waiter(claim, rows[0], Batch())
+        else:
+            self.polls.poll_within(claim.hex_name, 0)
+
     def end(self) -> None:
         if self.unanswered:
             self.recorder.unsent.update(self.unanswered[1].records)

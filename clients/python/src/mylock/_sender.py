@@ -180,7 +180,7 @@ class Sender:
             link.close()
         else:
             self._idle_wait_links.append(link)
-        self.engine.woken(claim)
+        self.engine.woken(claim, [] if reply.failure else reply.rows)
 
     def _close_wait_links(self, unused_for: float) -> None:
         while self._idle_wait_links and now() - self._idle_wait_links[0].last_used >= unused_for:
