@@ -28,6 +28,22 @@ pub fn keep(sql: &str) -> bool {
     has_op(sql, "keep")
 }
 
+/// The tokens of the claims on `name` that it takes out of the queue.
+pub fn tokens_left(sql: &str, name: &str) -> Vec<u64> {
+    let (sql, name) = (plain(sql), format!("name:{}", hex::encode(name)));
+    let list = sql
+        .split_once("leave:[{")
+        .and_then(|(_, rest)| rest.split_once("}]"));
+    let items = list.into_iter().flat_map(|(items, _)| items.split("},{"));
+    items
+        .filter(|item| item.split(',').any(|key| key == name))
+        .filter_map(|item| {
+            item.split(',')
+                .find_map(|key| key.strip_prefix("token:")?.parse().ok())
+        })
+        .collect()
+}
+
 /// Any call of a mylock procedure.
 pub fn any(sql: &str) -> bool {
     let sql = plain(sql);

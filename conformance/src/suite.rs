@@ -44,7 +44,7 @@ impl Suite {
     pub fn undeclared(&self) -> BTreeSet<&'static str> {
         let needs = scenarios::all().flat_map(|scenario| scenario.plan.needs.iter().copied());
         let faces = Face::ALL.map(Face::capability);
-        self.lacking(needs.chain(faces).chain(["sqlite", "reasons"]))
+        self.lacking(needs.chain(faces).chain(["sqlite", "reasons", "tokenless"]))
     }
 
     /// `words` is a test program's command line, with any number of filters.

@@ -55,7 +55,7 @@ impl Request {
         let words = answer.words().await;
         lock.is_open = false;
         let (first, rest) = words?;
-        let tokens = rest.split(' ').map(str::parse).collect();
+        let tokens = rest.split_whitespace().map(str::parse).collect();
         match (first.as_str(), tokens) {
             ("busy", _) => Ok(None),
             ("held", Ok(tokens)) => {

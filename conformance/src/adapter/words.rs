@@ -30,6 +30,8 @@ pub enum Kind {
     Multi(Option<u32>),
     Election,
     Reentrant,
+    /// A mutex whose token is not read, so that it can be handed off.
+    Tokenless,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +104,7 @@ impl Kind {
             Self::Multi(_) => "multi",
             Self::Election => "election",
             Self::Reentrant => "reentrant",
+            Self::Tokenless => "tokenless",
         }
     }
 
@@ -111,7 +114,9 @@ impl Kind {
             Self::Read => None,
             Self::Semaphore(limit) => Some(limit),
             Self::Multi(limit) => limit,
-            Self::Mutex | Self::Write | Self::Election | Self::Reentrant => Some(1),
+            Self::Mutex | Self::Write | Self::Election | Self::Reentrant | Self::Tokenless => {
+                Some(1)
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -27,8 +28,8 @@ pub enum Command {
 #[derive(Debug, Args)]
 #[command(args_override_self = true)]
 pub struct Options {
-    /// Where to run and for how much, as in mariadb:50000:100
-    #[arg(required = true, value_name = "TOPOLOGY:GRANTS:FAULTS")]
+    /// Where to run and for how much, as in mariadb:50000:100. A bulk run spends its time on full batches
+    #[arg(required = true, value_name = "TOPOLOGY:GRANTS:FAULTS[:bulk]")]
     pub quotas: Vec<Quota>,
     /// Decides the faults and the requests, but not how they interleave
     #[arg(long, default_value_t = 1)]
@@ -36,6 +37,9 @@ pub struct Options {
     /// Fail if a topology has not reached its counts after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     pub limit: u64,
+    /// Go on with bulk runs until all runs together have made this many grants
+    #[arg(long, value_name = "GRANTS", default_value_t = 0)]
+    pub total: u64,
     /// How many topologies run side by side
     #[arg(long, value_name = "N", default_value = "1")]
     pub jobs: NonZeroUsize,
@@ -73,6 +77,7 @@ pub struct Quota {
     pub target: Target,
     pub grants: u64,
     pub faults: u64,
+    pub is_bulk: bool,
 }
 
 impl Quota {
@@ -81,11 +86,24 @@ impl Quota {
     }
 }
 
+impl fmt::Display for Quota {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}{}",
+            self.target,
+            if self.is_bulk { "-bulk" } else { "" }
+        )
+    }
+}
+
 impl FromStr for Quota {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let [target, grants, faults] = text.split(':').collect::<Vec<_>>()[..] else {
+        let counts = text.strip_suffix(":bulk");
+        let [target, grants, faults] = counts.unwrap_or(text).split(':').collect::<Vec<_>>()[..]
+        else {
             return Err("give a topology and two counts, as in mariadb:50000:100".to_owned());
         };
         let count = |count: &str| {
@@ -97,6 +115,7 @@ impl FromStr for Quota {
             target: target.parse()?,
             grants: count(grants)?,
             faults: count(faults)?,
+            is_bulk: counts.is_some(),
         })
     }
 }

@@ -7,7 +7,8 @@ use std::sync::Mutex;
 use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use mylock_torture::history::{Attempt, History};
+use mylock_torture::check::Verdict;
+use mylock_torture::history::{Attempt, History, RELAY};
 
 use crate::args::{Options, Quota};
 use crate::report::{Outcome, print_table};
@@ -16,6 +17,8 @@ use crate::runtime::block_on;
 
 /// How many seeds are tried for a breach that is expected. One can miss it two times in three.
 const HUNTS: u64 = 20;
+/// An adapter that was at work only briefly need not have shown a hand-off.
+const CLAIMS_FOR_A_HAND_OFF: u64 = 400;
 
 /// Returns whether all went as expected.
 pub fn conduct(options: &Options) -> bool {
@@ -42,7 +45,11 @@ pub fn conduct(options: &Options) -> bool {
         .filter_map(|(_, (outcome, _))| outcome)
         .collect();
     print_table(&outcomes);
-    passed == options.quotas.len()
+    let grants: u64 = outcomes.iter().map(|outcome| outcome.verdict.grants).sum();
+    if grants < options.total {
+        eprintln!("there were only {grants} grants in all; raise --limit, or add a bulk run");
+    }
+    passed == options.quotas.len() && grants >= options.total
 }
 
 /// The last outcome on one topology, and whether it is the one that was wanted.
@@ -52,7 +59,7 @@ fn attend(quota: &Quota, options: &Options) -> (Option<Outcome>, bool) {
     let passed = (0..tries).any(|offset| {
         let result = run_and_judge(quota, options, options.seed.wrapping_add(offset), &mut last);
         result
-            .inspect_err(|error| eprintln!("{}: {error:#}", quota.target))
+            .inspect_err(|error| eprintln!("{quota}: {error:#}"))
             .is_ok()
     });
     (last, passed)
@@ -64,13 +71,12 @@ fn run_and_judge(
     seed: u64,
     last: &mut Option<Outcome>,
 ) -> Result<()> {
-    let target = quota.target;
     let folder = options.histories.join(format!(
-        "{target}-seed{seed}-{}",
+        "{quota}-seed{seed}-{}",
         jiff::Timestamp::now().as_millisecond()
     ));
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {folder:?}"))?;
-    eprintln!("{target}: running with seed {seed}");
+    eprintln!("{quota}: running with seed {seed}");
     // The test kit panics when a server will not come back. What was recorded until then still counts.
     let ran = thread::scope(|scope| {
         scope
@@ -83,7 +89,7 @@ fn run_and_judge(
         Err(error) => return ran.and(Err(error)),
     };
     let verdict = &last
-        .insert(Outcome::judge(target.to_string(), &history, &folder)?)
+        .insert(Outcome::judge(quota.to_string(), &history, &folder)?)
         .verdict;
 
     if !options.expect.is_empty() {
@@ -92,7 +98,7 @@ fn run_and_judge(
             .iter()
             .any(|breach| options.expect.contains(&breach.guarantee))
         {
-            eprintln!("{target}: caught, as expected");
+            eprintln!("{quota}: caught, as expected");
             return Ok(());
         }
         ran?;
@@ -106,11 +112,24 @@ fn run_and_judge(
             verdict.grants,
             verdict.faults,
         );
+        ensure_hand_offs(verdict)?;
         ensure_substance(&history)
     });
     passed.with_context(|| format!("failed, with the history in {}", folder.display()))?;
     if !options.keep {
         fs::remove_dir_all(&folder)?;
+    }
+    Ok(())
+}
+
+/// A client that can hand off and never does has not been tested.
+fn ensure_hand_offs(verdict: &Verdict) -> Result<()> {
+    for (adapter, relay) in &verdict.relays {
+        let is_excused = relay.claims < CLAIMS_FOR_A_HAND_OFF && verdict.hand_offs() > 0;
+        ensure!(
+            relay.hand_offs > 0 || is_excused,
+            "{adapter} was never seen to hand a lock off"
+        );
     }
     Ok(())
 }
@@ -133,6 +152,11 @@ fn ensure_substance(history: &History) -> Result<()> {
             attempt.request.kind
         );
     }
+    let is_relay = |attempt: &Attempt| attempt.request.names == [RELAY];
+    ensure!(
+        !history.hand_offs.is_empty() || !history.attempts.iter().any(is_relay),
+        "no call showed a claim leave {RELAY}, so hand-offs cannot be counted"
+    );
     ensure!(!history.sights.is_empty(), "the claims were never listed");
     ensure!(
         !history.audits.is_empty(),

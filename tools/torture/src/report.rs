@@ -38,6 +38,9 @@ impl Outcome {
                 drawing.display()
             );
         }
+        for (adapter, relay) in &verdict.relays {
+            eprintln!("{title}: {} hand-offs by {adapter}", relay.hand_offs);
+        }
         let seconds = history.seconds(history.end.unwrap_or(history.start));
         Ok(Self {
             title,
@@ -46,7 +49,7 @@ impl Outcome {
         })
     }
 
-    fn figures(&self) -> [u64; 8] {
+    fn figures(&self) -> [u64; 9] {
         let Verdict {
             breaches,
             grants,
@@ -55,10 +58,12 @@ impl Outcome {
             commits,
             recoveries,
             faults,
+            relays: _,
         } = &self.verdict;
         [
             self.seconds as u64,
             *grants,
+            self.verdict.hand_offs(),
             *faults,
             *losses,
             *commits,
@@ -72,10 +77,10 @@ impl Outcome {
 /// Prints a Markdown table, with a row for each outcome and one for their sums.
 pub fn print_table(outcomes: &[Outcome]) {
     println!(
-        "| Topology | Seconds | Grants | Faults | Guards lost | Fenced commits | Recoveries | Grants excused | Breaches |"
+        "| Topology | Seconds | Grants | Hand-offs | Faults | Guards lost | Fenced commits | Recoveries | Grants excused | Breaches |"
     );
-    println!("|---|{}", "--:|".repeat(8));
-    let print_row = |title: &str, figures: [u64; 8]| {
+    println!("|---|{}", "--:|".repeat(9));
+    let print_row = |title: &str, figures: [u64; 9]| {
         println!(
             "| {title} | {} |",
             figures.map(|figure| figure.to_string()).join(" | ")

@@ -77,7 +77,7 @@ impl Client {
 async fn lock(client: &mylock::Client, request: Request) -> Result<Option<mylock::Guard>> {
     let (name, wait, limit) = (&request.names[0], request.wait, request.limit);
     match request.kind.as_str() {
-        "mutex" => take!(client.mutex(name).min_hold(request.min_hold), wait),
+        "mutex" | "tokenless" => take!(client.mutex(name).min_hold(request.min_hold), wait),
         "read" => take!(client.rwlock(name), wait, read, try_read, try_read_for),
         "write" => take!(client.rwlock(name), wait, write, try_write, try_write_for),
         "semaphore" => {

@@ -17,7 +17,7 @@ use answer::{answer, done, lost, say};
 use client::{Client, Guard};
 use request::Request;
 
-const GREETING: &str = "mylock read write semaphore multi election reentrant min-hold \
+const GREETING: &str = "mylock read write semaphore multi election reentrant tokenless min-hold \
                         handoff blocking fence fence-sql watch reasons trust sqlite";
 
 /// A request about a lock that was asked for earlier.
@@ -119,6 +119,7 @@ async fn lock(
     request: Request,
     mut orders: UnboundedReceiver<(u64, Order)>,
 ) {
+    let reads_tokens = request.kind != "tokenless";
     let outcome = tokio::select! {
         // The request starts even if its cancel is already there.
         biased;
@@ -127,7 +128,12 @@ async fn lock(
     };
     match outcome {
         Ok(Some(guard)) => {
-            let tokens: Vec<_> = guard.tokens().iter().map(u64::to_string).collect();
+            let tokens = if reads_tokens {
+                guard.tokens()
+            } else {
+                Vec::new()
+            };
+            let tokens: Vec<_> = tokens.iter().map(u64::to_string).collect();
             answer(id, Ok(format!("held {}", tokens.join(" "))));
             return hold(guard, orders).await;
         }

@@ -108,6 +108,10 @@ fn ends<'a>(
             let has_answer =
                 attempt.granted.is_some() || matches!(attempt.missed, Some((_, Miss::Busy)));
             let end = match attempt.request.kind {
+                // Its token is not known, so this may be the claim that it held.
+                Kind::Lease if attempt.granted.is_some() && attempt.tokens.is_empty() => {
+                    or_death(attempt.released)
+                }
                 Kind::Detached | Kind::Transaction if !has_answer => unattended(attempt.answered()),
                 Kind::MinHold(period) => or_death(attempt.answered()) + period,
                 _ => or_death(attempt.answered()),

@@ -7,13 +7,17 @@ mod breach;
 mod exclusion;
 mod fence;
 mod ghosts;
+mod hand_offs;
 mod order;
 mod premises;
 mod queue;
 mod recovery;
 mod tokens;
 
+use std::collections::BTreeMap;
+
 pub use breach::{Breach, Guarantee};
+pub use hand_offs::Relay;
 pub use premises::PATIENCE;
 
 use crate::history::{Attempt, History};
@@ -35,6 +39,8 @@ pub struct Verdict {
     /// Locks that passed on from a killed holder to a waiter.
     pub recoveries: u64,
     pub faults: u64,
+    /// The local hand-offs that are proven, by adapter.
+    pub relays: BTreeMap<String, Relay>,
 }
 
 /// Judges `history`.
@@ -72,5 +78,13 @@ pub fn check(history: &History) -> Verdict {
         commits: count(&|attempt| attempt.fence_sent.and(attempt.commit_sent).is_some()),
         recoveries,
         faults: history.faults.len() as u64,
+        relays: hand_offs::by_adapter(history),
+    }
+}
+
+impl Verdict {
+    /// The local hand-offs that are proven.
+    pub fn hand_offs(&self) -> u64 {
+        self.relays.values().map(|relay| relay.hand_offs).sum()
     }
 }

@@ -12,7 +12,7 @@ pub struct Attempt {
     pub request: Request,
     pub asked: Micros,
     pub granted: Option<Micros>,
-    /// One for each name once granted; none for an advisory lock.
+    /// One for each name once granted; none for an advisory lock, or if they were not read.
     pub tokens: Vec<u64>,
     pub missed: Option<(Micros, Miss)>,
     /// The latest deadline that its holder was given.

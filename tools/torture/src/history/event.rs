@@ -8,6 +8,9 @@ pub type Micros = i64;
 /// One second.
 pub const SECOND: Micros = 1_000_000;
 
+/// The name on which local hand-offs are counted.
+pub const RELAY: &str = "relay/0";
+
 /// One line of a history file: when, and what.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Record(pub Micros, pub Event);
@@ -49,6 +52,8 @@ pub enum Event {
     Sight { sent: Micros, claims: Vec<Sighted> },
     /// The accounts held this much in all.
     Audit { money: i64 },
+    /// A worker's calls have shown hand-offs.
+    HandOffs(HandOffs),
     /// A fault that began at `from` is over.
     Fault { from: Micros, fault: Fault },
     /// All faults are over, and the workers make no more requests.
@@ -94,6 +99,17 @@ pub struct Sighted {
     pub name: String,
     pub token: u64,
     pub holder: String,
+}
+
+/// What some calls of a worker have shown of its claims on [`RELAY`].
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct HandOffs {
+    pub process: String,
+    pub adapter: String,
+    /// How many claims left.
+    pub left: u64,
+    /// How many of those left in one call with a claim ahead, and so were never granted by the server.
+    pub early: u64,
 }
 
 /// Something that was done to a process, to its network or to the servers.

@@ -11,7 +11,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 pub use attempt::Attempt;
-pub use event::{Event, Fault, Kind, Micros, Miss, Record, Request, SECOND, Sighted};
+pub use event::{
+    Event, Fault, HandOffs, Kind, Micros, Miss, RELAY, Record, Request, SECOND, Sighted,
+};
 pub use recorder::{Recorder, now};
 
 const EXTENSION: &str = "jsonl";
@@ -26,6 +28,7 @@ pub struct History {
     pub sights: Vec<Sight>,
     /// When the accounts were added up, and to what.
     pub audits: Vec<(Micros, i64)>,
+    pub hand_offs: Vec<HandOffs>,
     pub faults: Vec<Spell>,
     pub calm: Option<Micros>,
     pub end: Option<Micros>,
@@ -124,6 +127,7 @@ impl History {
                     to: at,
                     fault,
                 }),
+                Event::HandOffs(seen) => self.hand_offs.push(seen),
                 Event::Calm => self.calm = Some(at),
                 Event::End => self.end = Some(at),
             }

@@ -9,15 +9,20 @@ use futures_util::future::select_all;
 use mylock_conformance::calls;
 use mylock_testkit::{Direction, Proxy, Trap};
 use mylock_torture::check::PATIENCE;
-use mylock_torture::history::{Fault, SECOND, now};
+use mylock_torture::history::{Event, Fault, SECOND, now};
 use rustix::process::Signal;
 use tokio::time::{sleep, timeout};
 
 use super::process::{Process, Reports};
+use super::relay::RelayWatch;
 use super::stage::{Stage, millis};
 use super::trouble::Trouble;
 use crate::journal::duration;
-use crate::worker::Orders;
+use crate::worker::{Orders, Pace};
+
+pub(super) const WORKERS: usize = 5;
+/// Enough that one is usually at work while the others suffer their faults.
+pub(super) const BULK_WORKERS: usize = 3;
 
 /// Faults that end a lease are the rarer ones: a ghost claim shows only under a lease that lives.
 const TROUBLES: [Trouble; 16] = {
@@ -48,10 +53,12 @@ const TRAP_TIME: Duration = Duration::from_millis(500);
 pub(super) struct Slot<'a> {
     stage: &'a Stage<'a>,
     number: usize,
+    pace: Pace,
     rng: Rng,
     proxies: Vec<Proxy>,
     /// Requests to replay, each with the node that it went to.
     old_requests: Vec<(usize, String)>,
+    relay: RelayWatch,
 }
 
 /// A worker that has finished, with all that its lease needs to live on.
@@ -68,20 +75,29 @@ impl<'a> Slot<'a> {
         Self {
             stage,
             number,
+            pace: match (stage.is_bulk, number < WORKERS) {
+                (false, _) => Pace::Usual,
+                (true, true) => Pace::Slow,
+                (true, false) => Pace::Bulk,
+            },
             rng,
             proxies,
             old_requests: Vec::new(),
+            relay: RelayWatch::default(),
         }
     }
 
     /// Keeps a worker at work and in trouble until the run is over, and then lets it finish.
     pub(super) async fn fill(mut self) -> Result<Idle<'a>> {
         let stage = self.stage;
-        let count = |grants| stage.grants.update(|total| total + grants);
+        let count = |grants| stage.count_grants(grants);
         let mut generation = 0;
         loop {
             generation += 1;
-            let (mut process, mut reports) = Process::start(&self.orders(generation)?).await?;
+            let orders = self.orders(generation)?;
+            let adapter = orders.adapter.last().map_or("", String::as_str);
+            self.relay.turn_to(&orders.name, adapter);
+            let (mut process, mut reports) = Process::start(&orders).await?;
             stage.await_seat(&process);
             let killed = tokio::select! {
                 killed = self.trouble(&mut process) => killed?,
@@ -100,6 +116,7 @@ impl<'a> Slot<'a> {
                 Ok(idle) => ensure!(idle?, "{} ended by itself", process.name),
                 Err(_) => stage.stuck.borrow_mut().push(process.name.to_string()),
             }
+            self.collect_requests();
             return Ok((self, process, reports));
         }
     }
@@ -121,6 +138,7 @@ impl<'a> Slot<'a> {
             } else {
                 0
             },
+            pace: self.pace,
             fenced: !self.stage.options.unfenced,
         })
     }
@@ -246,6 +264,7 @@ impl<'a> Slot<'a> {
     /// Keeps the latest requests and a few old ones. The proxies would otherwise keep them all.
     fn collect_requests(&mut self) {
         self.old_requests = self.old_requests.iter().step_by(4).cloned().collect();
+        let kept = self.old_requests.len();
         for (node, proxy) in self.proxies.iter().enumerate() {
             let requests = proxy
                 .take_requests()
@@ -253,6 +272,12 @@ impl<'a> Slot<'a> {
                 .filter(|request| is_protocol(&request.sql));
             self.old_requests
                 .extend(requests.map(|request| (node, request.sql)));
+        }
+        let new = self.old_requests[kept..]
+            .iter()
+            .map(|(_, sql)| sql.as_str());
+        if let Some(seen) = self.relay.read(new) {
+            self.stage.journal.record(Event::HandOffs(seen));
         }
     }
 

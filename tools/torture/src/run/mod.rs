@@ -3,6 +3,7 @@
 mod clients;
 mod lost_commits;
 mod process;
+mod relay;
 mod server_faults;
 mod servers;
 mod stage;
@@ -20,17 +21,16 @@ pub use servers::Target;
 pub use trouble::Trouble;
 
 use crate::args::{Options, Quota};
-use clients::Slot;
+use clients::{BULK_WORKERS, Slot, WORKERS};
 use stage::Stage;
-
-const WORKERS: usize = 5;
 
 /// Runs until `quota` is met or time is up, and leaves the history in `folder`.
 pub async fn run(quota: &Quota, options: &Options, seed: u64, folder: &Path) -> Result<()> {
-    let stage = Stage::set(quota.target, options, folder).await?;
+    let stage = Stage::set(quota, options, folder).await?;
     let mut rng = Rng::with_seed(seed);
     let (server_rng, clock_rng) = (rng.fork(), rng.fork());
-    let slots = (0..WORKERS).map(|number| Slot::new(&stage, number, rng.fork()).fill());
+    let workers = WORKERS + if quota.is_bulk { BULK_WORKERS } else { 0 };
+    let slots = (0..workers).map(|number| Slot::new(&stage, number, rng.fork()).fill());
     let trouble_servers = async {
         let _striking = stage.striking.read().await;
         let step_clock = async {

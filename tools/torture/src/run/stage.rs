@@ -5,6 +5,7 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -23,18 +24,24 @@ use crate::journal::{Journal, duration};
 use crate::worker::{AUDIT, connect};
 
 pub(super) const WITNESS: &str = "witness";
+/// At the usual rate, faults and the logins after them take up most of a run's time.
+const BULK_REST: u32 = 6;
+
+/// Of all topologies.
+static TOTAL_GRANTS: AtomicU64 = AtomicU64::new(0);
 
 pub(super) struct Stage<'a> {
     pub(super) options: &'a Options,
     pub(super) folder: &'a Path,
     pub(super) target: Target,
+    pub(super) is_bulk: bool,
     pub(super) servers: Servers,
     pub(super) database: Database,
     /// Not root, who would write straight through `read_only`.
     user: User,
     pub(super) client: Client,
     pub(super) journal: Rc<Journal>,
-    pub(super) grants: Cell<u64>,
+    grants: Cell<u64>,
     pub(super) faults: Cell<u64>,
     /// Whether the time for new faults is over.
     over: watch::Sender<bool>,
@@ -46,11 +53,8 @@ pub(super) struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub(super) async fn set(
-        target: Target,
-        options: &'a Options,
-        folder: &'a Path,
-    ) -> Result<Self> {
+    pub(super) async fn set(quota: &Quota, options: &'a Options, folder: &'a Path) -> Result<Self> {
+        let target = quota.target;
         let (servers, ttl) = (Servers::start(target).await, target.lease_ttl());
         let database = servers.database().await;
         Install::new()
@@ -75,6 +79,7 @@ impl<'a> Stage<'a> {
             options,
             folder,
             target,
+            is_bulk: quota.is_bulk,
             servers,
             database,
             user,
@@ -103,16 +108,27 @@ impl<'a> Stage<'a> {
             .collect()
     }
 
+    pub(super) fn count_grants(&self, grants: u64) {
+        self.grants.update(|own| own + grants);
+        TOTAL_GRANTS.fetch_add(grants, Ordering::Relaxed);
+    }
+
     pub(super) async fn end_when_met(&self, quota: &Quota) {
         let (started, limit) = (Instant::now(), Duration::from_secs(self.options.limit));
-        while !quota.is_met_by(self.grants.get(), self.faults.get()) && started.elapsed() < limit {
+        let is_met = || {
+            let lacks_total =
+                quota.is_bulk && TOTAL_GRANTS.load(Ordering::Relaxed) < self.options.total;
+            quota.is_met_by(self.grants.get(), self.faults.get()) && !lacks_total
+        };
+        while !is_met() && started.elapsed() < limit {
             sleep(Duration::from_millis(100)).await;
         }
         self.over.send_replace(true);
     }
 
-    /// Waits for `time`, and returns whether the run goes on after that.
+    /// Waits between two faults, and returns whether the run goes on after that.
     pub(super) async fn rest(&self, time: Duration) -> bool {
+        let time = time * if self.is_bulk { BULK_REST } else { 1 };
         timeout(time, self.over.subscribe().wait_for(|over| *over))
             .await
             .is_err()

@@ -32,9 +32,7 @@ pub(super) async fn start(
     let started = Instant::now();
     loop {
         let adapter = Adapter::start(Command::new(&command[0]).args(&command[1..])).await;
-        // A client that hands locks on must know of every fence.
-        let handoff = local_handoff && adapter.can("handoff") && adapter.can("fence-sql");
-        let mode = handoff.then_some("handoff");
+        let mode = (local_handoff && adapter.can("handoff")).then_some("handoff");
         match adapter.connect(url, duration(ttl), holder, mode).await {
             Ok(()) => return Ok(adapter),
             Err(error) => ensure!(

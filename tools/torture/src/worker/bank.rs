@@ -46,12 +46,13 @@ impl Worker {
         let most = 1 + usize::from(self.adapter.can("multi") && self.adapter.can("fence-sql"));
         let (one, both) = (accounts[0], &accounts[..dice.usize(1..=most)]);
         session
-            .with_pool(async |pool| match dice.u8(..7) {
+            .with_pool(async |pool| match dice.u8(..8) {
                 _ if !self.orders.fenced => self.unfenced(pool, both, dice).await,
                 0 | 1 => self.under_guard(pool, both, dice).await,
                 2 => self.after_release(pool, one, dice).await,
                 3 => self.under_transaction_lock(pool, one, dice).await,
                 4 => self.under_sql_transaction_lock(pool, one, dice).await,
+                5 => self.ahead_of_own_waiter(pool, one, dice).await,
                 _ => self.under_sql_lock(pool, one, dice).await,
             })
             .await;
@@ -116,6 +117,31 @@ impl Worker {
             return Ok(());
         }
         commit(&entry, transaction.commit()).await
+    }
+
+    /// The client is not told of this fence, and must still not hand the lock to its own waiter.
+    async fn ahead_of_own_waiter(
+        &self,
+        pool: &MySqlPool,
+        account: usize,
+        dice: &mut Dice,
+    ) -> Result<()> {
+        let Some(held) = self.lock_accounts(&[account], dice).await else {
+            return Ok(());
+        };
+        let (entry, statement) = (held.entry, fence_by_token(account, held.guard.lock.token()));
+        let next = Spec::new(adapter::Kind::Mutex, [name_of(account)]);
+        let wait = Wait::For(dice.millis(100..300));
+        let transfer = async {
+            let mut transaction = pool.begin().await?;
+            fence(&entry, number(&mut transaction, statement)).await?;
+            // Time for the waiter to join.
+            sleep(dice.millis(0..30)).await;
+            drop(held);
+            move_money(&mut transaction, &[account], dice).await?;
+            commit(&entry, transaction.commit()).await
+        };
+        tokio::join!(transfer, async { drop(self.take(next, wait).await) }).0
     }
 
     /// A former holder tries its fence, with a snapshot from when it still held the lock.

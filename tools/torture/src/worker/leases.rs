@@ -3,9 +3,10 @@
 use std::slice::from_ref;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use mylock::ClaimState;
 use mylock_conformance::adapter::{Kind, Spec};
-use mylock_torture::history;
+use mylock_torture::history::{self, RELAY};
 use tokio::time::sleep;
 
 use super::Worker;
@@ -18,6 +19,7 @@ pub(super) const MIXED_NAMES: usize = 6;
 /// About as many as there are tasks for them, so that a name is often free and soon wanted.
 const LONG_NAMES: usize = 32;
 const OWNED_NAMES: usize = 5;
+const RUNNERS: usize = 8;
 const MIN_HOLD: Duration = Duration::from_millis(500);
 
 fn mutex(name: String) -> Spec {
@@ -35,15 +37,37 @@ impl Worker {
         drop(self.take(mutex(dice.name("spread", 20_000)), wait).await);
     }
 
-    /// Many tasks of one client on few names, which is where local hand-off happens.
+    /// Churns with no tries, since the server takes a batch with a try and a busy name one claim at a time.
+    pub(super) async fn bulk(&self, dice: &mut Dice) {
+        let wait = Wait::For(Duration::from_secs(1));
+        drop(self.take(mutex(dice.name("spread", 100_000)), wait).await);
+    }
+
+    /// Many tasks of one client on few names. Local hand-offs meet cancels and read tokens here.
     pub(super) async fn hot(&self, dice: &mut Dice) {
-        let granted = self.take(mutex(dice.name("hot", 2)), dice.wait()).await;
+        let mut spec = mutex(dice.name("hot", 2));
+        if self.hands_off() && dice.bool() {
+            spec.kind = Kind::Tokenless;
+        }
+        let granted = self.take(spec, dice.wait()).await;
         let time = if dice.one_in(4) {
             dice.millis(0..3)
         } else {
             Duration::ZERO
         };
         use_for(granted, time, dice).await;
+    }
+
+    /// Requests that join together, and so follow one another. None gives up, so hand-offs can be counted.
+    pub(super) async fn relay(&self, dice: &mut Dice) {
+        let runner = async |mut dice: Dice| {
+            let granted = self
+                .take(Spec::new(Kind::Tokenless, [RELAY]), Wait::Forever)
+                .await;
+            let time = dice.millis(0..3) * u32::from(dice.one_in(4));
+            use_for(granted, time, &mut dice).await;
+        };
+        join_all((0..RUNNERS).map(|_| runner(Dice::new(dice.fork())))).await;
     }
 
     /// Readers, writers, semaphores and several names at once, all in the same queues.

@@ -39,6 +39,8 @@ pub use bank::AUDIT;
 pub use session::IS_CHOSEN_NODE;
 
 pub const IDLE: &str = "idle";
+/// Larger batches gain little, and on a busy machine outlast a call's timeout.
+const BULK_TASKS: usize = 128;
 
 /// What a worker is to do.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -57,7 +59,17 @@ pub struct Orders {
     pub local_handoff: bool,
     /// How many tasks cycle through many names as fast as they can.
     pub churners: usize,
+    pub pace: Pace,
     pub fenced: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+pub enum Pace {
+    Usual,
+    /// With long rests, since the usual workload leaves no processor time for bulk.
+    Slow,
+    /// It only fills batches.
+    Bulk,
 }
 
 /// The lock that a worker holds for as long as it can.
@@ -76,8 +88,10 @@ struct Worker {
 /// What one task does, over and over.
 #[derive(Clone, Copy)]
 enum Job {
+    Bulk,
     Churn,
     Hot,
+    Relay,
     Mixed,
     Long,
     Break,
@@ -144,10 +158,16 @@ pub async fn connect(url: &str, holder: &str, ttl: Micros, local_handoff: bool) 
 }
 
 impl Worker {
+    /// A client with no such mode hands off by default.
+    fn hands_off(&self) -> bool {
+        self.adapter.can("tokenless") && (self.orders.local_handoff || !self.adapter.can("handoff"))
+    }
+
     fn jobs(&self) -> impl Iterator<Item = Job> {
         let counts = [
             (Job::Churn, self.orders.churners),
             (Job::Hot, 6),
+            (Job::Relay, usize::from(self.hands_off())),
             (Job::Mixed, 3),
             (Job::Long, 6),
             (Job::Break, 1),
@@ -159,6 +179,10 @@ impl Worker {
             (Job::Advisory, usize::from(self.orders.nodes.len() == 1)),
             (Job::Transfer, 2),
         ];
+        let counts = match self.orders.pace {
+            Pace::Bulk => vec![(Job::Bulk, BULK_TASKS)],
+            Pace::Usual | Pace::Slow => counts.into(),
+        };
         counts
             .into_iter()
             .flat_map(|(job, count)| std::iter::repeat_n(job, count))
@@ -169,8 +193,10 @@ impl Worker {
         let dice = &mut dice;
         while !self.stopping.get() {
             match job {
+                Job::Bulk => self.bulk(dice).await,
                 Job::Churn => self.churn(dice).await,
                 Job::Hot => self.hot(dice).await,
+                Job::Relay => self.relay(dice).await,
                 Job::Mixed => self.mixed(dice).await,
                 Job::Long => self.long(dice).await,
                 Job::Break => self.break_one(dice).await,
@@ -181,7 +207,9 @@ impl Worker {
                 Job::Advisory => self.advisory(dice).await,
                 Job::Transfer => self.transfer(dice, session).await,
             }
-            if !matches!(job, Job::Churn | Job::Hot) {
+            if self.orders.pace == Pace::Slow {
+                sleep(dice.millis(0..4000)).await;
+            } else if !matches!(job, Job::Bulk | Job::Churn | Job::Hot) {
                 sleep(dice.millis(0..100)).await;
             }
         }

@@ -170,6 +170,17 @@ fn g7_rejects_the_claim_of_a_dropped_guard_once_no_transaction_pins_it() {
 }
 
 #[test]
+fn g7_judges_a_hold_whose_token_was_not_read_from_its_release() {
+    for (release, broken) in [(5000, &[][..]), (30, &[G7])] {
+        let mut story = Story::new();
+        story.ask("p", 0).grant_without_token(10).release(release);
+        story.sight(25, "p", 1);
+        story.sight(6000, "p", 1);
+        assert_eq!(story.broken(), broken);
+    }
+}
+
+#[test]
 fn g7_accepts_a_claim_that_is_still_held() {
     let mut story = Story::new();
     story.ask("p", 0).grant(10, 1);

@@ -182,3 +182,13 @@ fn g4_rejects_accounts_that_do_not_add_up() {
     story.note(20, Event::Audit { money: MONEY + 1 });
     assert_eq!(story.broken(), [G4]);
 }
+
+#[test]
+fn g1_judges_holds_whose_tokens_were_not_read() {
+    for (release, broken) in [(15, &[][..]), (30, &[G1])] {
+        let mut story = Story::new();
+        story.ask("p", 0).grant_without_token(10).release(release);
+        story.ask("p", 0).grant_without_token(20);
+        assert_eq!(story.broken(), broken);
+    }
+}

@@ -121,6 +121,14 @@ impl Asked<'_> {
         })
     }
 
+    pub fn grant_without_token(self, at: i64) -> Self {
+        self.then(at, |id| Event::Grant {
+            id,
+            tokens: Vec::new(),
+            until: (at + 1800) * MS,
+        })
+    }
+
     pub fn miss(self, at: i64, why: Miss) -> Self {
         self.then(at, |id| Event::Miss { id, why })
     }

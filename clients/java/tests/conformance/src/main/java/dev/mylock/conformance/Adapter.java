@@ -38,7 +38,8 @@ public final class Adapter {
 
     public static void main(String[] arguments) throws IOException {
         Adapter adapter = new Adapter(arguments[0]);
-        System.out.println("mylock read write semaphore multi election reentrant min-hold trust reasons watch fence");
+        System.out.println(
+                "mylock read write semaphore multi election reentrant tokenless min-hold trust reasons watch fence");
         new BufferedReader(new InputStreamReader(System.in, UTF_8))
                 .lines()
                 .forEach(line -> adapter.serve(line.split(" ", -1)));

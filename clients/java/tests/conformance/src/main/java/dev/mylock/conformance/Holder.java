@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.stream.Collectors.joining;
 
 import dev.mylock.Guard;
+import dev.mylock.HiddenGuard;
 import dev.mylock.LockSpec;
 import dev.mylock.Mylock;
 import dev.mylock.ThreadLock;
@@ -77,14 +78,15 @@ final class Holder {
                 .map(name -> new String(HexFormat.of().parseHex(name.substring(1)), UTF_8))
                 .toList();
         long wait = Long.parseLong(words[3]);
-        if (words[4].equals("reentrant")) {
+        boolean isTokenless = words[4].equals("tokenless");
+        if (isTokenless || words[4].equals("reentrant")) {
             ThreadLock lock = client.reentrantLock(names.get(0));
             if (wait < 0) {
                 lock.lockInterruptibly();
             } else if (!lock.tryLock(wait, MILLISECONDS)) {
                 return "busy";
             }
-            guard = lock.guard();
+            guard = isTokenless ? HiddenGuard.of(lock) : lock.guard();
             unlock = lock::unlock;
         } else {
             LockSpec spec =
@@ -92,7 +94,9 @@ final class Holder {
             guard = wait < 0 ? spec.acquire() : spec.acquire(Duration.ofMillis(wait));
             unlock = guard::close;
         }
-        return names.stream().map(name -> " " + guard.token(name)).collect(joining("", "held", ""));
+        return isTokenless
+                ? "held"
+                : names.stream().map(name -> " " + guard.token(name)).collect(joining("", "held", ""));
     }
 
     private LockSpec spec(List<String> names, int limit) {
