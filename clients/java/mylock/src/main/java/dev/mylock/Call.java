@@ -16,8 +16,6 @@ final class Call {
     Consumer<Throwable> onGivenUp = failure -> {};
     /** How often it has failed in a way that is no outage. */
     int refusals;
-    /** How many callers its reply may let go on. */
-    int callers;
 
     Call(String name, Object... arguments) {
         this.name = name;

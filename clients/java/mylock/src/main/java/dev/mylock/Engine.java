@@ -13,6 +13,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 
@@ -29,6 +30,11 @@ final class Engine implements Lease.Events {
     private static final long PING_WHILE_IDLE = 10_000;
 
     private static final int MOST_REFUSALS = 5;
+
+    /** How many callers the last reply, and the hand-offs since, have answered; and how many have come since. */
+    final AtomicInteger answered = new AtomicInteger();
+
+    final AtomicInteger arrived = new AtomicInteger();
 
     final Statistics statistics = new Statistics();
     final Seen seen;
@@ -72,6 +78,7 @@ final class Engine implements Lease.Events {
         expire();
         Request request = new Request(++lastId, spec, isTry, seen.holder);
         joins.add(request);
+        arrived.incrementAndGet();
         if (lease != null) {
             lease.sendWithin(0);
         }
@@ -98,6 +105,7 @@ final class Engine implements Lease.Events {
     synchronized void release(Request request) {
         boolean isHeld = check(request) > 0;
         end(request);
+        arrived.incrementAndGet();
         if (isHeld && request.handsOff) {
             request.lease.handOff(request.claims.get(0));
         }
@@ -236,11 +244,6 @@ final class Engine implements Lease.Events {
         }
     }
 
-    /** Returns how many joins and leaves are yet to be sent. */
-    synchronized int unsent() {
-        return joins.size() + (lease == null ? 0 : lease.unsentLeaves());
-    }
-
     synchronized int timeout() {
         return lease == null ? retries.timeout(ttl, Moment.NEVER) : retries.timeout(lease.ttl, lease.trustLeft());
     }
@@ -248,6 +251,8 @@ final class Engine implements Lease.Events {
     synchronized void answered(Call call, List<Row> rows) {
         expire();
         sideCalls.remove(call);
+        answered.set(0);
+        arrived.set(0);
         try {
             call.onReply.accept(rows);
         } catch (RuntimeException | Error halfApplied) {
@@ -453,7 +458,13 @@ final class Engine implements Lease.Events {
         if (request.spec.maxHold > 0) {
             startMaxHold(request, request.spec.maxHold);
         }
+        answered.incrementAndGet();
         request.outcome.complete(null);
+    }
+
+    @Override
+    public void released() {
+        answered.incrementAndGet();
     }
 
     @Override

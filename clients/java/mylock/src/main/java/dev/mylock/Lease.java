@@ -29,6 +29,8 @@ final class Lease {
 
         void granted(Request request);
 
+        void released();
+
         void failed(Request request, Supplier<RuntimeException> failure);
 
         void broken(Request request, Row row);
@@ -182,10 +184,6 @@ final class Lease {
         unansweredBatch = null;
     }
 
-    int unsentLeaves() {
-        return leaves.size();
-    }
-
     boolean hasUnanswered() {
         return unanswered != null;
     }
@@ -263,9 +261,7 @@ final class Lease {
     }
 
     private Call sync(Batch batch, Object seq, String ops) {
-        Call call = new Call("sync", id, seq, ops, batch.watchList());
-        call.callers = batch.joins.size() + batch.leaves.size();
-        return call.then(rows -> apply(batch, rows));
+        return new Call("sync", id, seq, ops, batch.watchList()).then(rows -> apply(batch, rows));
     }
 
     private void apply(Batch batch, List<Row> rows) {
@@ -381,7 +377,7 @@ final class Lease {
     private void blockIfNear(Claim claim, Row row) {
         long place = row.number("place");
         boolean isRepeat = place == claim.blockedPlace && Moment.millis() < claim.blockedAt + 1000;
-        boolean isNear = row.is("waiting") && place - row.number("room") <= NEAR;
+        boolean isNear = row.is("waiting") && place > 0 && place - row.number("room") <= NEAR;
         if (isNear && !isRepeat && !claim.blocking && !claim.request.isTry && events.block(claim)) {
             claim.blocking = true;
             claim.blockedPlace = place;
@@ -445,7 +441,9 @@ final class Lease {
                 requests.remove(request.id);
                 request.deleted.complete(null);
             }
-            request.left.complete(null);
+            if (request.left.complete(null)) {
+                events.released();
+            }
         }
         batch.polled.forEach(this::keepWatching);
         batch.lastLooks.forEach((request, first) -> {

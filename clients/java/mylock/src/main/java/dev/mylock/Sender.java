@@ -12,9 +12,8 @@ import java.util.concurrent.locks.LockSupport;
 /** The thread that makes a client's calls, one at a time, and the few connections on which waiters block. */
 final class Sender {
     private static final long UNUSED_FOR = 10_000;
-    private static final int MANY_CALLERS = 8;
-    private static final long LULL_NANOS = 10_000;
-    private static final long LONGEST_GATHER_NANOS = 1_000_000;
+    private static final long BETWEEN_LOOKS_NANOS = 10_000;
+    private static final long LONGEST_GATHER_NANOS = 2_000_000;
 
     final Engine engine;
     final CompletableFuture<Void> ended = new CompletableFuture<>();
@@ -80,9 +79,10 @@ final class Sender {
             } else if (link == null) {
                 connect(engine.timeout());
             }
+            long sent = System.nanoTime();
             engine.answered(call, link.run(call, engine.timeout()));
-            if (call.callers >= MANY_CALLERS) {
-                gather();
+            if (engine.answered.get() > 1) {
+                gather(System.nanoTime() - sent);
             }
         } catch (Throwable failure) {
             // Even after an OutOfMemoryError, since every later lock depends on this thread.
@@ -96,14 +96,24 @@ final class Sender {
         return true;
     }
 
-    /** Callers that are answered together tend to come back together. Waiting while they do keeps them in one commit. */
-    private void gather() {
+    /**
+     * Callers that are answered together tend to come back together, and waiting while they do keeps them in one commit.
+     * They get a part of the time that the last call took, which is what waiting can save.
+     */
+    private void gather(long took) {
         long start = System.nanoTime();
-        int before;
-        do {
-            before = engine.unsent();
-            LockSupport.parkNanos(LULL_NANOS);
-        } while (engine.unsent() != before && System.nanoTime() - start < LONGEST_GATHER_NANOS);
+        long heard = start;
+        for (int back = 0; back < engine.answered.get(); ) {
+            LockSupport.parkNanos(BETWEEN_LOOKS_NANOS);
+            long now = System.nanoTime();
+            if (engine.arrived.get() > back) {
+                back = engine.arrived.get();
+                heard = now;
+            }
+            if (now - start >= Math.min(took, LONGEST_GATHER_NANOS) || now - heard >= took / 4) {
+                return;
+            }
+        }
     }
 
     private boolean block(Claim claim) {
