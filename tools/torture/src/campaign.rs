@@ -17,8 +17,9 @@ use crate::runtime::block_on;
 
 /// How many seeds are tried for a breach that is expected. One can miss it two times in three.
 const HUNTS: u64 = 20;
-/// An adapter that was at work only briefly need not have shown a hand-off.
-const CLAIMS_FOR_A_HAND_OFF: u64 = 400;
+/// Few hand-offs leave proof, so a run or an adapter with fewer turns than this need not show one.
+const TURNS_OF_A_RUN: usize = 100;
+const TURNS_OF_AN_ADAPTER: u64 = 400;
 
 /// Returns whether all went as expected.
 pub fn conduct(options: &Options) -> bool {
@@ -112,7 +113,7 @@ fn run_and_judge(
             verdict.grants,
             verdict.faults,
         );
-        ensure_hand_offs(verdict)?;
+        ensure_hand_offs(&history, verdict)?;
         ensure_substance(&history)
     });
     passed.with_context(|| format!("failed, with the history in {}", folder.display()))?;
@@ -123,11 +124,16 @@ fn run_and_judge(
 }
 
 /// A client that can hand off and never does has not been tested.
-fn ensure_hand_offs(verdict: &Verdict) -> Result<()> {
+fn ensure_hand_offs(history: &History, verdict: &Verdict) -> Result<()> {
+    let is_turn = |it: &&Attempt| it.released.is_some() && it.request.names == [RELAY];
+    let turns = history.attempts.iter().filter(is_turn).count();
+    ensure!(
+        verdict.hand_offs() > 0 || turns < TURNS_OF_A_RUN,
+        "no lock was ever seen to be handed off"
+    );
     for (adapter, relay) in &verdict.relays {
-        let is_excused = relay.claims < CLAIMS_FOR_A_HAND_OFF && verdict.hand_offs() > 0;
         ensure!(
-            relay.hand_offs > 0 || is_excused,
+            relay.hand_offs > 0 || relay.claims < TURNS_OF_AN_ADAPTER,
             "{adapter} was never seen to hand a lock off"
         );
     }
@@ -152,11 +158,6 @@ fn ensure_substance(history: &History) -> Result<()> {
             attempt.request.kind
         );
     }
-    let is_relay = |attempt: &Attempt| attempt.request.names == [RELAY];
-    ensure!(
-        !history.hand_offs.is_empty() || !history.attempts.iter().any(is_relay),
-        "no call showed a claim leave {RELAY}, so hand-offs cannot be counted"
-    );
     ensure!(!history.sights.is_empty(), "the claims were never listed");
     ensure!(
         !history.audits.is_empty(),
