@@ -63,4 +63,5 @@ CREATE /*M! OR REPLACE */ PROCEDURE /*!80029 IF NOT EXISTS */
 SET @mylock_client = NULL, @mylock_results = NULL, @mylock_collation = NULL, @mylock_mode = NULL, @mylock_safe = NULL,
   @mylock_big = NULL, @mylock_wait = NULL, @mylock_autocommit = NULL, @mylock_sync_wait = NULL, @mylock_revision = NULL,
   @mylock_slots = NULL, @mylock_token = NULL, @mylock_fact = NULL, @mylock_facts = NULL, @mylock_session = NULL,
-  @mylock_server = NULL, @mylock_node = NULL, @mylock_started = NULL, @mylock_durable = NULL, @mylock_no_get_lock = NULL;
+  @mylock_server = NULL, @mylock_node = NULL, @mylock_started = NULL, @mylock_durable = NULL, @mylock_no_get_lock = NULL,
+  @mylock_choice = NULL;

@@ -12,6 +12,10 @@ const SHORTEST: Duration = Duration::from_millis(500);
 /// costs the server some 10 ms of work.
 const PER_TURN: Duration = Duration::from_millis(100);
 const PER_TURN_UNDER_LOAD: Duration = Duration::from_millis(250);
+/// A burst of short jobs is over by then. Until then a connection is given up only if it is needed.
+const LONGEST_BURST: Duration = Duration::from_secs(10);
+/// A queue that has only just stopped is as likely to go on fast, so this many steps count as seen.
+const HOPED_FOR_STEPS: u64 = 50;
 /// How late a waiter near the head can be, on a crowded server.
 const LONGEST_IF_NEAR: Duration = Duration::from_secs(5);
 /// Far back, an absence is stretched to what this many logins take. So a
@@ -39,7 +43,7 @@ impl Standing {
 
     /// Whether [`absence`](Self::absence) might allow one.
     pub fn may_leave(&self, crowded: bool) -> bool {
-        self.if_far().is_some() || crowded && self.if_crowded().is_some()
+        self.if_far(crowded).is_some() || crowded && self.if_crowded().is_some()
     }
 
     /// How many of the queue's first claims [`absence`](Self::absence) needs.
@@ -57,7 +61,7 @@ impl Standing {
         // Readers and permits can all leave, or be granted, at once.
         let is_far =
             ahead.len() as u64 >= NEAR && ahead.iter().all(|claim| claim.limit == Limit::EXCLUSIVE);
-        let (absence, clear_in) = match self.if_far() {
+        let (absence, clear_in) = match self.if_far(crowded) {
             Some(absence) if is_far => {
                 let longest = times(PER_TURN_UNDER_LOAD, self.progress.front.turns());
                 let eased = login.saturating_mul(LOGINS_PER_ABSENCE).min(longest);
@@ -69,8 +73,9 @@ impl Standing {
         Some(absence.min(clear_in.unwrap_or(Duration::MAX)))
     }
 
-    fn if_far(&self) -> Option<Duration> {
-        let is_far = self.progress.front.turns() >= NEAR;
+    fn if_far(&self, crowded: bool) -> Option<Duration> {
+        let waited = (self.progress.polled_at).saturating_sub(self.progress.resumed.0);
+        let is_far = self.progress.front.turns() >= NEAR && (crowded || waited >= LONGEST_BURST);
         Some(self.by_turns(PER_TURN)).filter(|absence| is_far && *absence >= SHORTEST)
     }
 
@@ -88,7 +93,8 @@ impl Standing {
         if waited < SHORTEST {
             return Duration::ZERO;
         }
-        let per_turn = (per_step(waited, then.turns(), turns) / 2).min(most_per_turn);
+        let from = then.turns().saturating_add(HOPED_FOR_STEPS);
+        let per_turn = (per_step(waited, from, turns) / 2).min(most_per_turn);
         times(per_turn, turns.saturating_sub(1)).min(times(waited, 4))
     }
 }

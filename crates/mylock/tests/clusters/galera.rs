@@ -79,6 +79,14 @@ async fn clients_move_together_and_stay_when_the_first_host_is_back(_: Store) {
             .await,
         0
     );
+
+    // After a short split, some clients can have given up a node that the others never saw fail.
+    let mut moved = site.on(2).connect().await;
+    let opened = moved.fetch_all("CALL mylock_open('test', 0, NULL)").await;
+    let choose = opened.unwrap()[0].get_unchecked::<String, _>("choose");
+    moved.execute(AssertSqlSafe(choose)).await.unwrap();
+    nodes_written_to().await;
+    assert_eq!(nodes_written_to().await, [2]);
     held.release().await.unwrap();
 }
 

@@ -22,6 +22,10 @@ BEGIN
     COMMIT AND NO CHAIN NO RELEASE;
   END IF;
   CALL mylock_internal_start(v_joins IS NOT NULL OR p_watch IS NOT NULL, v_lowest, v_barrier);
+  IF @mylock_choice = 'left' THEN
+    -- Writes that conflict between nodes can stall a cluster.
+    CALL mylock_internal_fail(69, 'the other clients have moved to another Galera node; connect again');
+  END IF;
   IF p_history = 'within' THEN CALL mylock_internal_reach_history(); END IF;
   IF p_seq IS NULL THEN
     SELECT MAX(seq), MAX(expires_at) INTO v_seq, v_expires_at FROM mylock_lease WHERE id = p_lease AND kind = 'lease';
@@ -84,11 +88,7 @@ BEGIN
     CALL mylock_internal_trim(2 * COALESCE(JSON_LENGTH(p_ops, '$.join'), 0) + COALESCE(100 + JSON_LENGTH(p_records), 0), v_unused);
   END IF;
   IF v_state = 'ok' THEN
-    -- A large batch is short of time, and its claims are seldom waited for.
-    IF LENGTH(@mylock_wake_locks) > 1 OR JSON_LENGTH(v_joins) <= 16 OR LENGTH(v_rows) < 1000 THEN
-      CALL mylock_internal_wake_locks(p_lease, IF(LENGTH(@mylock_wake_locks) > 1, v_leaves, NULL),
-        IF(JSON_LENGTH(v_joins) <= 16 AND v_alone IS NOT NULL, v_joins, NULL), IF(LENGTH(v_rows) < 1000, v_rows, NULL));
-    END IF;
+    CALL mylock_internal_wake_locks(p_lease, v_leaves, IF(v_alone IS NULL, NULL, v_joins), v_rows);
     IF v_barrier IS NOT NULL AND v_renew THEN
       -- A dump that is loaded only in part can take claims away and leave their lease (G2).
       SELECT 'paused', NULLIF(CONCAT_WS(',', v_rows, GROUP_CONCAT('[', claim_id, ']')), '') INTO v_state, v_rows

@@ -11,6 +11,8 @@ BEGIN
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
     IF v_entered THEN ROLLBACK AND NO CHAIN NO RELEASE; END IF;
     IF v_session IS NOT NULL THEN CALL mylock_internal_adapt_session(v_session); END IF;
+    -- A session is told only once that the clients have left its node: it may have no other.
+    SET @mylock_choice = NULLIF(@mylock_choice, 'left');
     RESIGNAL;
   END;
   IF NOT @@session.autocommit THEN CALL mylock_internal_refuse_savepoint(); END IF;
@@ -20,23 +22,30 @@ BEGIN
     CALL mylock_internal_adapt_session(v_session);
   END IF;
 
-  -- The commonest call, in the fewest statements: at most one leave, one join and one watch, written
-  -- in the usual way. If anything is out of the ordinary, it changes nothing.
-  IF LENGTH(CONCAT_WS('', ops, watch)) < 1000 AND (seq IS NULL) = (ops IS NULL) THEN
+  -- The commonest calls, in the fewest statements: leaves, joins and at most one watch, written in the
+  -- usual way. If anything is out of the ordinary, it changes nothing.
+  IF COALESCE(LENGTH(watch), 0) < 1000 AND (seq IS NULL) = (ops IS NULL) THEN
     ordinary: BEGIN
       DECLARE v_left, v_left_token, v_joined, v_limit, v_try, v_watched, v_watched_token, v_lowest, v_barrier, v_followed BIGINT;
       DECLARE v_token, v_granted, v_ahead, v_place, v_room, v_watched_granted, v_watched_place, v_watched_room BIGINT;
       DECLARE v_left_name, v_name, v_watched_name, v_owner VARBINARY(512);
-      DECLARE v_text VARBINARY(1000) DEFAULT ops;
+      DECLARE v_lists BOOLEAN DEFAULT LENGTH(ops) >= 1000 OR LOCATE('},{', ops);
+      DECLARE v_text VARBINARY(1000) DEFAULT IF(v_lists, NULL, ops);
       DECLARE v_leave, v_join VARBINARY(1000);
+      DECLARE v_leaves, v_joins JSON;
       DECLARE v_more LONGTEXT CHARACTER SET ascii;
       -- Bad text, an open transaction and a blocked row are for the general call to deal with.
       DECLARE EXIT HANDLER FOR SQLEXCEPTION, 1265 BEGIN
         GET DIAGNOSTICS CONDITION 1 v_error = MYSQL_ERRNO;
         IF v_entered AND v_error <> 1205 THEN RESIGNAL; END IF;
       END;
-      -- It is the usual way if writing the values back gives the same text. The JSON functions cost more.
-      IF v_text LIKE '{"leave"%' THEN
+      IF v_lists THEN
+        IF LOCATE('"try"', ops) OR LOCATE('"record"', ops) THEN LEAVE ordinary; END IF;
+        CALL mylock_internal_check_call(lease, seq, ops, NULL);
+        SET v_leaves = JSON_EXTRACT(ops, '$.leave'), v_joins = JSON_EXTRACT(ops, '$.join');
+        IF JSON_LENGTH(ops) + ISNULL(v_leaves) + ISNULL(v_joins) > 2 THEN LEAVE ordinary; END IF;
+      ELSEIF v_text LIKE '{"leave"%' THEN
+        -- It is the usual way if writing the values back gives the same text. The JSON functions cost more.
         SET v_left = SUBSTRING_INDEX(SUBSTRING(v_text, 17), ',', 1), v_left_token = SUBSTRING_INDEX(SUBSTRING_INDEX(v_text, '}', 1), ':', -1),
           v_left_name = UNHEX(SUBSTRING_INDEX(SUBSTRING_INDEX(v_text, '"', 8), '"', -1)),
           v_leave = CONCAT('"leave":[{"id":', LEAST(GREATEST(v_left, 1), 9007199254740991), ',"name":"', LOWER(HEX(v_left_name)), '","token":', v_left_token, '}]');
@@ -67,13 +76,13 @@ BEGIN
       SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
       START TRANSACTION;
       SET v_entered = TRUE;
-      -- A lone leave grants nothing. If it gives no trust either, it only has to be on a server that may be written to.
-      IF COALESCE(v_joined, v_watched) IS NOT NULL
+      -- Leaves alone grant nothing. If they give no trust either, they only need a server that may be written to.
+      IF COALESCE(v_joined, v_watched) IS NOT NULL OR v_joins IS NOT NULL OR @mylock_choice IS NOT NULL
         OR NOT LOCATE(CONCAT_WS('/', @@server_id, @@hostname, @@port, CONNECTION_ID(), @@global.read_only), @mylock_facts) <=> 1
       THEN
         CALL mylock_internal_examine(v_more, v_lowest, v_barrier);
       END IF;
-      IF COALESCE(v_more, v_barrier) IS NOT NULL OR v_then = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN
+      IF COALESCE(v_more, v_barrier) IS NOT NULL OR @mylock_choice = 'left' OR v_then = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN
         LEAVE ordinary;
       ELSEIF seq IS NOT NULL THEN
         -- This does not renew, so a clock reading from before the row lock does no harm.
@@ -82,7 +91,10 @@ BEGIN
           AND l.expires_at + 0 > v_then + l.ttl - l.ttl DIV 4 AND v_then < @mylock_sweep_at;
         IF ROW_COUNT() <> 1 THEN LEAVE ordinary; END IF;
       END IF;
-      IF v_left IS NOT NULL THEN
+      IF v_lists THEN
+        CALL mylock_internal_sync_plain_lists(lease, v_leaves, v_joins, watch, v_watched * 1024, v_watched_name, v_watched_token, v_lowest, v_answered);
+        LEAVE ordinary;
+      ELSEIF v_left IS NOT NULL THEN
         -- No row comes for a claim that is fenced, kept or gone.
         SELECT MAX((SELECT k.last_ticket FROM mylock_counter AS k WHERE k.slot = CRC32(v_left_name) % 16384) > v_left_token)
         INTO v_followed FROM mylock_claim AS c FORCE INDEX (PRIMARY)

@@ -4,7 +4,7 @@ CREATE PROCEDURE mylock_wait(name LONGBLOB, token BIGINT, seconds DOUBLE)
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_name VARBINARY(512);
-  DECLARE v_lowest, v_barrier, v_from, v_lease, v_claim, v_limit, v_ahead, v_began, v_place, v_room BIGINT;
+  DECLARE v_lowest, v_barrier, v_from, v_lease, v_claim, v_limit, v_ahead, v_place, v_room BIGINT;
   DECLARE v_wake_lock VARCHAR(64) CHARACTER SET ascii;
   DECLARE v_session VARCHAR(200) CHARACTER SET utf8mb4;
   DECLARE v_woken, v_granted BOOLEAN;
@@ -26,9 +26,15 @@ BEGIN
     THEN
       CALL mylock_internal_adapt_session(v_session);
     END IF;
-    CALL mylock_internal_start(TRUE, v_lowest, v_barrier);
-    SET v_name = name, v_began = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
-    SELECT c.lease_id, c.claim_id, c.max_holders, IF(k.name = v_name AND k.empty_to >= v_lowest, k.empty_to, 0)
+    -- What it reads first is only a hint. But a new session on Galera has yet to learn to catch up.
+    IF @mylock_facts IS NULL THEN
+      CALL mylock_internal_start(TRUE, v_lowest, v_barrier);
+    ELSE
+      SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+      START TRANSACTION;
+    END IF;
+    SET v_name = name;
+    SELECT c.lease_id, c.claim_id, c.max_holders, IF(k.name = v_name, k.empty_to, 0)
     INTO v_lease, v_claim, v_limit, v_from FROM mylock_claim AS c, mylock_counter AS k
     WHERE c.name = v_name AND c.ticket = token AND k.slot = CRC32(v_name) % 16384;
     -- The last claim that must leave first. SQL callers have no wake lock, so their rows are waited on.
@@ -43,25 +49,22 @@ BEGIN
       SET v_woken = IF(IS_USED_LOCK(v_wake_lock) <> CONNECTION_ID(),
         GET_LOCK(v_wake_lock, FLOOR(seconds)) AND RELEASE_LOCK(v_wake_lock), FALSE);
     END IF;
-    IF IF(v_woken AND v_wake_lock IS NOT NULL AND v_claim > 0 AND v_barrier IS NULL,
-      IS_USED_LOCK(CONCAT('mylock:held:', v_lease, ':', v_claim)), FALSE)
+    IF IF(v_woken AND v_wake_lock IS NOT NULL AND v_claim > 0,
+      IS_USED_LOCK(CONCAT_WS(':', 'mylock:held', HEX(v_lease), HEX(v_claim), HEX(token))), FALSE)
     THEN
-      -- No pause holds up a claim that was in its queue before the pause began.
       COMMIT AND NO CHAIN NO RELEASE;
-      SET v_granted = TRUE;
+      SET v_granted = TRUE, v_place = 1, v_room = COALESCE(v_limit, 4294967295);
       LEAVE waiting;
     ELSEIF v_woken THEN
       -- A wake lock may go just before the commit, for which this waits.
       BEGIN
-        DECLARE EXIT HANDLER FOR 1205 SET v_began = 0;
+        DECLARE EXIT HANDLER FOR 1205 BEGIN END;
         SELECT COUNT(*) INTO v_woken FROM mylock_claim AS c WHERE c.name = v_name AND c.ticket = v_ahead LOCK IN SHARE MODE;
       END;
     END IF;
-    IF v_woken OR TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) - v_began > 100000 THEN
-      -- Let go of a claim that has stayed, and see what has become of the server.
-      COMMIT AND NO CHAIN NO RELEASE;
-      CALL mylock_internal_start(TRUE, v_lowest, v_barrier);
-    END IF;
+    -- Let go of a claim that has stayed, and see what has become of the server.
+    COMMIT AND NO CHAIN NO RELEASE;
+    CALL mylock_internal_start(TRUE, v_lowest, v_barrier);
     IF v_claim > 0 THEN
       CALL mylock_internal_report(v_lease, v_claim, v_name, token, FALSE, v_lowest, v_barrier, v_granted, v_place, v_room, v_rows);
     END IF;

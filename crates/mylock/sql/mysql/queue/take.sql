@@ -14,7 +14,9 @@ BEGIN
   DECLARE v_conflicts, v_killed INT DEFAULT 0;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   -- Before the lock is taken, so that this uses up none of its time.
-  IF v_moved_at >= COALESCE(@mylock_sweep_at, 0) THEN CALL mylock_internal_tidy(); END IF;
+  IF (v_moved_at < @mylock_sweep_at AND @mylock_swept = CAST(DATABASE() AS BINARY)) IS NOT TRUE THEN
+    CALL mylock_internal_tidy();
+  END IF;
 
   WHILE v_state = 'waiting' DO
     SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));

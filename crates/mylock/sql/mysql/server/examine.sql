@@ -22,10 +22,10 @@ body: BEGIN
     @@server_id, @@hostname, @@port, CONNECTION_ID(), @@global.read_only, /*!80000 @@server_uuid, */ UUID_SHORT() >> 24,
     @@global.innodb_read_only, @@global.innodb_flush_log_at_trx_commit, @@global.sync_binlog);
   DECLARE v_facts BLOB;
-  DECLARE v_new BOOLEAN;
+  DECLARE v_new, v_chosen BOOLEAN;
   -- Naming mylock_claim keeps a dump from replacing it before this transaction ends. It reads no row.
   SELECT s.ticket_floor, CONCAT_WS('/', v_session, @mylock_server, s.server, s.node, s.checked_at, s.started,
-    s.durable, s.tables_created, s.orphans, s.pause_until, s.returned_at, t.CREATE_TIME)
+    s.durable, s.tables_created, s.orphans, s.pause_until, s.returned_at, s.galera_node, t.CREATE_TIME)
   INTO o_lowest, v_facts FROM mylock_settings AS s, information_schema.TABLES AS t
   WHERE s.id = 1 AND t.TABLE_SCHEMA = DATABASE() AND t.TABLE_NAME = 'mylock_claim'
     AND NOT EXISTS (SELECT 1 FROM mylock_claim WHERE FALSE);
@@ -56,10 +56,12 @@ body: BEGIN
       WHEN s.orphans AND s.pause_until <= TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN 'orphans'
       WHEN TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) - s.returned_at BETWEEN 0 AND 300000 THEN 'returned'
     END, s.ticket_floor,
-    IF(s.pause_until > TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), s.pause_from, NULL)
-  INTO o_change, o_lowest, o_barrier
+    IF(s.pause_until > TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)), s.pause_from, NULL), s.galera_node = @mylock_node
+  INTO o_change, o_lowest, o_barrier, v_chosen
   FROM mylock_settings AS s WHERE s.id = 1;
   SET @mylock_facts = IF(COALESCE(o_change, o_barrier) IS NULL, v_facts, NULL);
+  -- Whether the clients use this Galera node, or have left it since this session began.
+  SET @mylock_choice = IF(v_chosen, 'here', IF(v_new OR @mylock_choice IS NULL, NULL, 'left'));
 
   IF o_lowest IS NULL THEN
     CALL mylock_internal_fail(78, 'the schema is unfinished; run `mylock init` again');

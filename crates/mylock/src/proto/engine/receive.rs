@@ -35,7 +35,7 @@ impl Engine {
             (Call::Sync(batch), reply) if self.is_current(batch) => match reply {
                 Reply::Synced(synced) => self.apply(batch, &synced, &flight, now),
                 // The first copy has closed the lease, which it would not have done after a break.
-                _ if batch.closes && flight.first_sent < self.calls.sent_at => {
+                Reply::Expired if batch.closes && flight.first_sent < self.calls.sent_at => {
                     self.apply(batch, &Synced::default(), &flight, now);
                     self.on_lost(Loss::Expired);
                 }

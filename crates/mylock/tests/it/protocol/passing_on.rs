@@ -11,6 +11,7 @@ every_version! {
     g1_a_waiter_that_withdraws_passes_nothing_on,
     g1_a_leave_passes_nothing_to_a_claim_that_joined_in_a_pause,
     g4_a_fenced_claim_passes_nothing_on,
+    g1_an_old_mark_grants_no_later_claim_with_the_same_id,
 }
 
 /// The state that the wait for `token` gives when `ahead` sends the leave of its claim 1 meanwhile.
@@ -48,7 +49,10 @@ async fn a_waiter_that_is_passed_the_lock_writes_nothing(store: Store) {
     );
     assert_eq!(site.number(&expiry).await, before);
 
-    let is_unmarked = format!("SELECT IS_FREE_LOCK('mylock:held:{}:1024')", next.id);
+    let is_unmarked = format!(
+        "SELECT IS_FREE_LOCK(CONCAT('mylock:held:', HEX({}), ':400:{token:X}'))",
+        next.id
+    );
     assert_eq!(site.number(&is_unmarked).await, 0);
     holder.close().await;
     assert_eq!(site.number(&is_unmarked).await, 1);
@@ -88,6 +92,22 @@ async fn g4_a_fenced_claim_passes_nothing_on(store: Store) {
     fenced.fence("a", first).await;
     assert_eq!(
         wait_while_leaving(&site, token, &mut holder, first).await,
+        "waiting"
+    );
+}
+
+async fn g1_an_old_mark_grants_no_later_claim_with_the_same_id(store: Store) {
+    let site = Site::new(store).await;
+    let (mut marker, first) = queued(&site, "held").await;
+    let (mut careless, marked) = queued(&site, "waiting").await;
+    marker.apply("leave", &[claim(1, "a", first, "")]).await;
+    careless.apply("leave", &[claim(1, "a", marked, "")]).await;
+
+    let _holder = queued(&site, "held").await;
+    let (mut second, its_token) = queued(&site, "waiting").await;
+    let token = careless.join(1, "a", "waiting").await;
+    assert_eq!(
+        wait_while_leaving(&site, token, &mut second, its_token).await,
         "waiting"
     );
 }

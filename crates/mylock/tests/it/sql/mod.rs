@@ -25,7 +25,10 @@ every_version! {
     sweep_clears_and_counts_only_what_has_expired,
     g8_a_pause_is_an_error_and_never_busy,
 }
-both_vendors!(one_off_names_leave_no_rows_behind);
+both_vendors! {
+    one_off_names_leave_no_rows_behind,
+    a_session_sweeps_each_database_that_it_locks_in,
+}
 
 async fn g8_only_the_token_of_a_live_detached_lock_renews_or_releases_it(store: Store) {
     let site = Site::new(store).await;
@@ -260,4 +263,16 @@ async fn one_off_names_leave_no_rows_behind(store: Store) {
     .await;
     client.close().await.unwrap();
     assert_eq!(site.rows(counts).await, after_init);
+}
+
+async fn a_session_sweeps_each_database_that_it_locks_in(store: Store) {
+    let (first, second) = (Site::new(store).await, Site::new(store).await);
+    second.abandon(&["left"]).await;
+    second.until_expired("left").await;
+    let mut sql = Session::open(&first).await;
+    for site in [&first, &second] {
+        let acquire = format!("CALL {}.mylock_acquire('job', 'h', 60, 0)", site.name());
+        sql.number(&acquire).await;
+    }
+    assert!(second.queue("left").await.is_empty());
 }
