@@ -230,7 +230,7 @@ def test_no_caller_notices_that_procedures_are_replaced(installed, background, n
     ("damage", "driver"),
     [
         ("ALTER PROCEDURE mylock_fence COMMENT 'old'", "mysqlclient"),
-        ("ALTER TABLE mylock_settings DROP COLUMN galera_node", "connector"),
+        ("ALTER TABLE mylock_settings DROP COLUMN keep_history", "connector"),
     ],
 )
 def test_an_open_fence_delays_an_upgrade_and_no_caller(installed, background, name, damage, driver):

@@ -149,10 +149,13 @@ async fn no_caller_notices_that_procedures_are_replaced(store: Store) {
 async fn an_open_fence_delays_an_upgrade_and_no_holder(store: Store) {
     let site = Site::new(store).await;
     // As an earlier revision would have it: without that column, and with nothing that reads it.
-    let open = site.rows("SHOW CREATE PROCEDURE mylock_open").await[0][2]
-        .replace("galera_node <> @mylock_node, galera_node", "FALSE, NULL");
-    site.execute(&format!("DROP PROCEDURE mylock_open; {open}"))
-        .await;
+    for name in ["mylock_open", "mylock_internal_examine"] {
+        let text = site.rows(&format!("SHOW CREATE PROCEDURE {name}")).await[0][2]
+            .replace("galera_node <> @mylock_node, galera_node", "FALSE, NULL")
+            .replace("s.galera_node", "NULL");
+        site.execute(&format!("DROP PROCEDURE {name}; {text}"))
+            .await;
+    }
     site.execute("ALTER PROCEDURE mylock_internal_fence COMMENT 'old'; ALTER TABLE mylock_settings DROP COLUMN galera_node").await;
     let client = site.client_with(with_ttl(SHORT_TTL)).await;
     let guard = client.mutex("job").lock().await.unwrap();

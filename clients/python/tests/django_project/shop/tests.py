@@ -85,6 +85,10 @@ class InRealTransactions(TransactionTestCase):
                 self.assertTrue(is_taken("a"))
                 if isinstance(end(), KeyError):
                     raise KeyError
+            if end == connection.close:
+                # A close does not wait for the server to end the fenced transaction.
+                with mylock.django.client().lock("a", timeout=30):
+                    pass
             self.assertFalse(is_taken("a"))
             self.assertEqual(Charge.objects.count(), charges)
 

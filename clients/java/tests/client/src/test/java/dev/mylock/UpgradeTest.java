@@ -96,7 +96,7 @@ class UpgradeTest {
             Mylock.install(database.url());
             database.execute(
                     "ALTER PROCEDURE mylock_fence COMMENT 'old'",
-                    "ALTER TABLE mylock_settings DROP COLUMN galera_node");
+                    "ALTER TABLE mylock_settings DROP COLUMN keep_history");
             fence(sql, "job", acquire(sql, "job"));
             sql.execute("SELECT * FROM mylock_locks");
 
