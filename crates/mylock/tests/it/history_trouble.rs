@@ -103,3 +103,22 @@ both_vendors! {
         site.until_outcomes("job", &[Outcome::Broken]).await;
     }
 }
+
+on_stores! { [mysql9, mariadb]
+    async fn nothing_is_recorded_in_a_table_that_a_dump_is_about_to_fill(store: Store) {
+        let site = Site::new(store).await;
+        let client = site.client().await;
+        let (ended, broken) = (client.mutex("ended").recorded(), client.mutex("broken").recorded());
+        let (ended, _broken) = (ended.lock().await.unwrap(), broken.lock().await.unwrap());
+        // The pause that the dump's earlier tables have started.
+        site.execute("UPDATE mylock_settings SET server = 'another'").await;
+        for table in ["mylock_job", "mylock_run"] {
+            let create = site.rows(&format!("SHOW CREATE TABLE {table}")).await.remove(0).remove(1);
+            site.execute(&format!("DROP TABLE {table}; {create}")).await;
+        }
+        ended.release().await.unwrap();
+        client.break_lock("broken").now().run().await.unwrap();
+        let rows = "SELECT (SELECT COUNT(*) FROM mylock_job) + (SELECT COUNT(*) FROM mylock_run)";
+        assert_eq!(site.number(rows).await, 0);
+    }
+}

@@ -6,6 +6,7 @@ BEGIN
   DECLARE EXIT HANDLER FOR SQLEXCEPTION ROLLBACK AND NO CHAIN NO RELEASE;
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   START TRANSACTION;
+  CALL mylock_internal_reach_history();
   CALL mylock_internal_write_runs(p_lease, p_joins, p_records, p_alone, p_rows);
   COMMIT AND NO CHAIN NO RELEASE;
 END
