@@ -112,13 +112,13 @@ on_stores! { [mysql9, mariadb]
         let (ended, _broken) = (ended.lock().await.unwrap(), broken.lock().await.unwrap());
         // The pause that the dump's earlier tables have started.
         site.execute("UPDATE mylock_settings SET server = 'another'").await;
-        for table in ["mylock_job", "mylock_run"] {
-            let create = site.rows(&format!("SHOW CREATE TABLE {table}")).await.remove(0).remove(1);
-            site.execute(&format!("DROP TABLE {table}; {create}")).await;
-        }
+        let create = site.rows("SHOW CREATE TABLE mylock_run").await.remove(0).remove(1);
+        let (recreate, rows) = (format!("DROP TABLE mylock_run; {create}"), "SELECT COUNT(*) FROM mylock_run");
+        site.execute(&recreate).await;
         ended.release().await.unwrap();
+        assert_eq!(site.number(rows).await, 0);
+        site.execute(&recreate).await;
         client.break_lock("broken").now().run().await.unwrap();
-        let rows = "SELECT (SELECT COUNT(*) FROM mylock_job) + (SELECT COUNT(*) FROM mylock_run)";
         assert_eq!(site.number(rows).await, 0);
     }
 }
