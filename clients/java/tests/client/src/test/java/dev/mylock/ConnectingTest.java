@@ -16,6 +16,9 @@ import dev.mylock.testkit.Driver;
 import dev.mylock.testkit.Proxy;
 import dev.mylock.testkit.Server;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.util.List;
@@ -37,11 +40,12 @@ class ConnectingTest {
 
     @OnEachDriver
     void eachFailureToConnectHasItsKindAndHidesThePassword(Database database) throws IOException {
-        Proxy gone = new Proxy(database.port());
-        gone.close();
-        assertThatThrownBy(() -> Mylock.connect(database.urlVia(gone.port())))
-                .isInstanceOf(LockUnavailableException.class)
-                .hasMessageNotContaining(database.password());
+        try (Socket notListening = new Socket()) {
+            notListening.bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+            assertThatThrownBy(() -> Mylock.connect(database.urlVia(notListening.getLocalPort())))
+                    .isInstanceOf(LockUnavailableException.class)
+                    .hasMessageNotContaining(database.password());
+        }
         assertThatThrownBy(() -> Mylock.connect(database.url().replace(database.password(), "wrong")))
                 .isExactlyInstanceOf(MylockException.class)
                 .hasMessageContaining("check the login");

@@ -131,7 +131,7 @@ class UrlTest {
                 Files.writeString(file, "new\n");
                 database.execute("ALTER USER `" + user + "` IDENTIFIED BY 'new'");
                 eventually(() -> first.open() + second.open() == 1);
-                first.close();
+                first.refuse();
                 second.cut();
                 locks.ping();
                 guard.check();

@@ -17,18 +17,26 @@ public final class Proxy implements AutoCloseable {
     private final AtomicInteger mostOpen = new AtomicInteger();
     private final AtomicLong bytes = new AtomicLong();
     private volatile boolean silent;
+    private volatile boolean refusing;
 
     public Proxy(int target) throws IOException {
         daemon(() -> {
             while (true) {
-                Socket client = listener.accept();
-                Socket server = new Socket(InetAddress.getLoopbackAddress(), target);
-                clients.add(client);
-                mostOpen.accumulateAndGet(clients.size(), Math::max);
-                daemon(() -> relay(client, server));
-                daemon(() -> relay(server, client));
+                serve(listener.accept(), target);
             }
         });
+    }
+
+    private synchronized void serve(Socket client, int target) throws IOException {
+        if (refusing) {
+            client.close();
+            return;
+        }
+        Socket server = new Socket(InetAddress.getLoopbackAddress(), target);
+        clients.add(client);
+        mostOpen.accumulateAndGet(clients.size(), Math::max);
+        daemon(() -> relay(client, server));
+        daemon(() -> relay(server, client));
     }
 
     public int port() {
@@ -64,10 +72,17 @@ public final class Proxy implements AutoCloseable {
         }
     }
 
+    /** Ends the open connections, and each new one at once. It keeps its port, which another test could be given. */
+    public synchronized void refuse() {
+        refusing = true;
+        cut();
+    }
+
     @Override
     public void close() throws IOException {
+        // A closed listener can still accept, until the thread that is blocked on it has woken.
+        refuse();
         listener.close();
-        cut();
     }
 
     private void relay(Socket from, Socket to) throws IOException {
