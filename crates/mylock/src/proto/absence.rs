@@ -74,8 +74,8 @@ impl Standing {
     }
 
     fn if_far(&self, crowded: bool) -> Option<Duration> {
-        let waited = (self.progress.polled_at).saturating_sub(self.progress.resumed.0);
-        let is_far = self.progress.front.turns() >= NEAR && (crowded || waited >= LONGEST_BURST);
+        let is_far =
+            self.progress.front.turns() >= NEAR && (crowded || self.waited() >= LONGEST_BURST);
         Some(self.by_turns(PER_TURN)).filter(|absence| is_far && *absence >= SHORTEST)
     }
 
@@ -88,13 +88,21 @@ impl Standing {
 
     /// Until half of the way should be done, once the wait has been long enough to tell.
     fn by_turns(&self, most_per_turn: Duration) -> Duration {
-        let ((since, then), turns) = (self.progress.resumed, self.progress.front.turns());
-        let waited = self.progress.polled_at.saturating_sub(since);
+        let (waited, then, turns) = (
+            self.waited(),
+            self.progress.resumed.1,
+            self.progress.front.turns(),
+        );
         if waited < SHORTEST {
             return Duration::ZERO;
         }
         let from = then.turns().saturating_add(HOPED_FOR_STEPS);
         let per_turn = (per_step(waited, from, turns) / 2).min(most_per_turn);
         times(per_turn, turns.saturating_sub(1)).min(times(waited, 4))
+    }
+
+    /// Since the last standstill.
+    fn waited(&self) -> Duration {
+        (self.progress.polled_at).saturating_sub(self.progress.resumed.0)
     }
 }
