@@ -6,15 +6,13 @@ CREATE PROCEDURE mylock_internal_take(
 SQL SECURITY INVOKER
 BEGIN
   DECLARE v_lease, v_token, v_now BIGINT;
-  DECLARE v_ahead, v_was_ahead BIGINT DEFAULT 1;
-  -- How long each place took when the queue last moved.
-  DECLARE v_pace BIGINT DEFAULT 0;
-  DECLARE v_moved_at BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+  DECLARE v_ahead, v_was_ahead, v_most_ahead BIGINT DEFAULT 1;
+  DECLARE v_began_at, v_moved_at BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
   DECLARE v_state VARCHAR(16) CHARACTER SET ascii DEFAULT 'waiting';
   DECLARE v_conflicts, v_killed INT DEFAULT 0;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK AND NO CHAIN NO RELEASE; RESIGNAL; END;
   -- Before the lock is taken, so that this uses up none of its time.
-  IF (v_moved_at < @mylock_sweep_at AND @mylock_swept = CAST(DATABASE() AS BINARY)) IS NOT TRUE THEN
+  IF (v_began_at < @mylock_sweep_at AND @mylock_swept = CAST(DATABASE() AS BINARY)) IS NOT TRUE THEN
     CALL mylock_internal_tidy();
   END IF;
 
@@ -29,13 +27,13 @@ BEGIN
       CALL mylock_internal_fail(69, 'the lock tables are blocked by another transaction; try again');
     ELSEIF v_state = 'waiting' THEN
       IF v_ahead <> v_was_ahead THEN
-        SET v_pace = GREATEST(0, (v_now - v_moved_at) DIV (v_was_ahead - v_ahead)),
-          v_was_ahead = v_ahead, v_moved_at = v_now;
+        SET v_was_ahead = v_ahead, v_most_ahead = GREATEST(v_most_ahead, v_ahead), v_moved_at = v_now;
       END IF;
-      -- Sleep for about half the way to the head: needless looks slow the holder down on a busy
-      -- server. DO SLEEP would survive KILL QUERY.
-      SET v_killed = SLEEP(GREATEST(0, LEAST(p_deadline - v_now, 40000 * GREATEST(v_ahead, 1), 250000,
-        1000 * v_ahead + (v_ahead - 1) * v_pace DIV 2 + v_ahead * (v_now - v_moved_at) DIV 4)) / 1e6);
+      -- Needless looks slow the holder down, so sleep longer when far back or in a slow queue. But only for a
+      -- part of the wait so far, or one waiter's oversleeping makes those behind it oversleep by more.
+      -- DO SLEEP would survive KILL QUERY.
+      SET v_killed = SLEEP(GREATEST(0, LEAST(p_deadline - v_now, 40000 * v_ahead, 250000,
+        1000 * v_ahead + GREATEST(0, (v_now - v_began_at) * (v_ahead - 1) DIV (2 * v_most_ahead) + (v_now - v_moved_at) DIV 4))) / 1e6);
       IF v_killed THEN
         CALL mylock_internal_fail(69, 'the wait was interrupted');
       END IF;

@@ -7,6 +7,7 @@ CREATE PROCEDURE mylock_internal_take_step(
   p_last BOOLEAN,
   -- Both NULL when the caller has no place in the queue. They change only if the step commits.
   INOUT o_lease BIGINT, INOUT o_token BIGINT,
+  -- At least 1: a pause can hold up the head of a queue.
   OUT o_ahead BIGINT,
   OUT o_state VARCHAR(16) CHARACTER SET ascii)
 SQL SECURITY INVOKER
@@ -28,7 +29,7 @@ BEGIN
     END IF;
   END IF;
   SET v_now = TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)),
-    o_ahead = IF(v_granted IS NULL, 1, COALESCE(v_place, 1) - 1);
+    o_ahead = IF(v_granted IS NOT NULL AND v_place > 1, v_place - 1, 1);
   IF v_granted THEN
     UPDATE mylock_lease SET kind = p_kind, ttl = p_ttl, expires_at = COALESCE(v_now + p_ttl, 9223372036854775807) WHERE id = o_lease;
   ELSEIF o_token IS NULL THEN

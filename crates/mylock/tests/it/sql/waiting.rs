@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use mylock::ClaimKind;
 use mylock_testkit::{Store, all_servers, eventually, eventually_within};
 
-use super::session::{NOT_HELD, Session};
+use super::session::{NOT_HELD, Session, UNAVAILABLE};
 use crate::support::{Site, request};
 
 all_servers! {
@@ -14,6 +14,7 @@ all_servers! {
     g7_a_killed_query_loses_its_place_and_is_never_granted,
     g6_a_waiter_that_disconnects_keeps_the_lock_for_its_ttl_at_most,
     a_waiter_whose_claim_is_broken_gets_an_error,
+    a_waiter_that_only_the_pause_holds_up_sleeps_between_looks,
 }
 
 const WAIT: &str = "CALL mylock_acquire('a', 'waiter', 600, 50)";
@@ -111,4 +112,16 @@ async fn a_waiter_whose_claim_is_broken_gets_an_error(store: Store) {
     let (message, ()) = tokio::join!(sql.refuses(WAIT, NOT_HELD), breaking);
     assert!(message.contains("broken"), "{message}");
     assert_eq!(site.tokens("a").await, [token]);
+}
+
+async fn a_waiter_that_only_the_pause_holds_up_sleeps_between_looks(store: Store) {
+    let site = Site::new(store).await;
+    let restore = mylock::admin::Install::new().restored(true);
+    restore.run(&site.url()).await.unwrap();
+    let mut sql = Session::open(&site).await;
+    let wait = "CALL mylock_acquire('a', 'h', 1, 1)";
+    assert!(sql.refuses(wait, UNAVAILABLE).await.contains("pause"));
+    let status = sql.records("SHOW SESSION STATUS LIKE 'Com_commit'").await;
+    let commits: u64 = status[0]["Value"].parse().unwrap();
+    assert!((1..100).contains(&commits), "{commits} commits in a second");
 }
