@@ -10,6 +10,7 @@ use crate::support::Site;
 
 all_servers! {
     a_bad_item_is_refused_in_a_list_of_any_length,
+    a_bad_watch_is_refused_beside_ordinary_joins,
     a_bad_document_is_refused,
     the_largest_values_are_taken,
 }
@@ -152,6 +153,22 @@ async fn a_bad_item_is_refused_in_a_list_of_any_length(store: Store) {
             "watch" => lease.statement(None, None, Some(&list(items))),
             _ => lease.statement(Some(1), Some(&ops(op, items)), None),
         }));
+    }
+    assert_refused(&site, &mut lease, calls).await;
+}
+
+async fn a_bad_watch_is_refused_beside_ordinary_joins(store: Store) {
+    let site = Site::new(store).await;
+    let mut lease = Lease::open(&site).await;
+    // A session's first call is no ordinary one, and nor is one that is due to sweep.
+    lease.join(100, "held", "held").await;
+    lease.sql.run("SET @mylock_sweep_at = 1 << 60").await;
+    let mut calls = Vec::new();
+    for count in [1, 2] {
+        let joins = ops("join", &good_items("join", count));
+        for bad in bad_items("watch") {
+            calls.push(lease.statement(Some(2), Some(&joins), Some(&list(&[bad]))));
+        }
     }
     assert_refused(&site, &mut lease, calls).await;
 }

@@ -226,7 +226,7 @@ mod tests {
                 )
                 .as_str()
             ),
-            (5, "mylock 855ba843"),
+            (5, "mylock d666bc56"),
             "if this revision has been released, raise it in manifest.txt, and add to CHANGED_SINCE_A_RELEASE; then update this test"
         );
     }
