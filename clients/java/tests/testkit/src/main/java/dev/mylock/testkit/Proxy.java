@@ -61,8 +61,7 @@ public final class Proxy implements AutoCloseable {
     }
 
     /** Ends the open connections, and serves new ones again. */
-    public void cut() {
-        silent = false;
+    public synchronized void cut() {
         for (Socket client : clients) {
             try {
                 client.close();
@@ -70,6 +69,7 @@ public final class Proxy implements AutoCloseable {
                 throw new UncheckedIOException(e);
             }
         }
+        silent = false;
     }
 
     /** Ends the open connections, and each new one at once. It keeps its port, which another test could be given. */
