@@ -69,7 +69,12 @@ async fn g7_a_killed_query_loses_its_place_and_is_never_granted(store: Store) {
         waiters.push((sql.id().await, sql.enqueue(&site, "a", call).await));
     }
     for (id, waiter) in waiters {
-        site.execute(&format!("KILL QUERY {id}")).await;
+        // MySQL misses some that come while a procedure is in a transaction.
+        eventually("the call ends", async || {
+            site.execute(&format!("KILL QUERY {id}")).await;
+            !waiter.is_waiting()
+        })
+        .await;
         // The session ends here: the server may have skipped the procedure's rollback.
         let (answer, _) = waiter.granted().await;
         assert!(answer.is_err(), "{answer:?}");
