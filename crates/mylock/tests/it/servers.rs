@@ -132,7 +132,7 @@ async fn a_release_is_refused_once_its_server_is_read_only(store: Store) {
     let join =
         format!(r#"CALL mylock_sync({lease}, 1, '{{"join":[{{"id":1,"name":"61"}}]}}', NULL)"#);
     let joined = sql.records(&join).await[1]["token"].clone();
-    sql.run("SET @mylock_sweep_at = 1 << 60").await;
+    sql.put_off_sweeps().await;
 
     // This account can write all the same.
     site.execute("SET GLOBAL read_only = 1").await;

@@ -160,9 +160,9 @@ async fn a_bad_item_is_refused_in_a_list_of_any_length(store: Store) {
 async fn a_bad_watch_is_refused_beside_ordinary_joins(store: Store) {
     let site = Site::new(store).await;
     let mut lease = Lease::open(&site).await;
-    // A session's first call is no ordinary one, and nor is one that is due to sweep.
+    // A session's first call is no ordinary one.
     lease.join(100, "held", "held").await;
-    lease.sql.run("SET @mylock_sweep_at = 1 << 60").await;
+    lease.sql.put_off_sweeps().await;
     let mut calls = Vec::new();
     for count in [1, 2] {
         let joins = ops("join", &good_items("join", count));

@@ -32,8 +32,7 @@ async fn wait_while_leaving(site: &Site, token: u64, ahead: &mut Lease, its_toke
 async fn queued(site: &Site, state: &str) -> (Lease, u64) {
     let mut lease = Lease::open(site).await;
     let token = lease.join(1, "a", state).await;
-    // A call that is due to sweep is no ordinary one.
-    lease.sql.run("SET @mylock_sweep_at = 1 << 60").await;
+    lease.sql.put_off_sweeps().await;
     (lease, token)
 }
 

@@ -123,6 +123,11 @@ impl Session {
         assert!(error.to_string().contains("READ ONLY"), "{error}");
     }
 
+    /// A call that is due to sweep never takes the first branch of `mylock_sync`.
+    pub async fn put_off_sweeps(&mut self) {
+        self.run("SET @mylock_sweep_at = 1 << 60").await;
+    }
+
     pub async fn id(&mut self) -> u64 {
         self.number("SELECT CONNECTION_ID()").await
     }

@@ -17,7 +17,7 @@ public final class Proxy implements AutoCloseable {
     private final AtomicInteger mostOpen = new AtomicInteger();
     private final AtomicLong bytes = new AtomicLong();
     private volatile boolean silent;
-    private volatile boolean refusing;
+    private boolean refusing;
 
     public Proxy(int target) throws IOException {
         daemon(() -> {
@@ -60,7 +60,7 @@ public final class Proxy implements AutoCloseable {
         silent = true;
     }
 
-    /** Ends the open connections, and serves new ones again. */
+    /** Ends the open connections, and any silence. */
     public synchronized void cut() {
         for (Socket client : clients) {
             try {
